@@ -4,8 +4,9 @@ import json
 from dataclasses import replace
 
 from tests.coordinator.scenario import Scenario, role
-from yarnml.protocol.messages import PortUse, Prepare, Ready, Start
+from yarnml.protocol.messages import Prepare, Ready, Start
 from yarnml.protocol.plan import Kind, Restart, Restarts
+from yarnml.protocol.ports import PortUse
 
 SERVER, SIDECAR = role(kind=Kind.SERVER), role(kind=Kind.SIDECAR)
 

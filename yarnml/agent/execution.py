@@ -21,8 +21,9 @@ from yarnml.agent.store import Store
 from yarnml.agent.tensorboard import EventCarrier
 from yarnml.agent.workspace import SetupFailed, Workspace
 from yarnml.protocol import tensorboard
-from yarnml.protocol.messages import Drained, Exited, PortUse, Start, Unfit, Urgency
-from yarnml.protocol.plan import AGENT_SOCKET
+from yarnml.protocol.messages import Drained, Exited, Start, Unfit, Urgency
+from yarnml.protocol.ports import PortUse
+from yarnml.protocol.variables import AGENT_SOCKET
 from yarnml.protocol.wire import Connection
 
 STOP_GRACE_SECONDS = 5

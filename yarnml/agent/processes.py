@@ -6,12 +6,10 @@ import os
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 _PR_SET_CHILD_SUBREAPER = 36
@@ -74,6 +72,8 @@ class ProcessTree:
 
     async def run(self, argv: list[str], timeout: float | None, **options: Any) -> tuple[int, str]:
         """A short program of our own: its exit code, and the end of what it printed."""
+        import tempfile
+
         with tempfile.TemporaryFile(dir=".") as output:
             try:
                 child = self.spawn(argv, stdout=output, stderr=output, **options)
@@ -149,11 +149,17 @@ class ProcessTree:
 
 def process_table() -> Iterator[tuple[int, list[bytes]]]:
     """Every process, with the fields of its `stat` that follow its name: its state, its parent, and so on."""
-    for entry in Path("/proc").iterdir():
-        if entry.name.isdecimal():
-            with suppress(OSError):
-                if fields := (entry / "stat").read_bytes().rpartition(b")")[2].split():
-                    yield int(entry.name), fields
+    for name in filter(str.isdecimal, os.listdir("/proc")):  # noqa: PTH208 (pathlib would triple the cost)
+        try:
+            descriptor = os.open(f"/proc/{name}/stat", os.O_RDONLY)
+            try:
+                line = os.read(descriptor, 4096)
+            finally:
+                os.close(descriptor)
+        except OSError:  # it has ended
+            continue
+        if fields := line.rpartition(b")")[2].split():
+            yield int(name), fields
 
 
 def helper_argv(module: str, *arguments: str) -> list[str]:

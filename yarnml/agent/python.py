@@ -1,7 +1,6 @@
 """The task's Python: making it `python`, checking that it runs on this node, and letting it import yarnml."""
 
 import os
-import platform
 import shlex
 import shutil
 import sys
@@ -78,10 +77,10 @@ class TaskPython:
         assert self.interpreter is not None
         built_for = {_machine_of(path) for path in self.interpreter.parent.glob("*python*")} - {
             None,
-            platform.machine(),
+            os.uname().machine,
         }
         if built_for:
-            return f"its Python is built for {built_for.pop()}, and this node is {platform.machine()}. Build it on one"
+            return f"its Python is built for {built_for.pop()}, and this node is {os.uname().machine}. Build it on one"
         way_out = "Ship a complete one, with `python: current` or conda-pack"
         if "GLIBC_" in output:
             way_out = f"This node has {os.confstr('CS_GNU_LIBC_VERSION')}: build it on a system no newer, or with conda"

@@ -4,7 +4,6 @@ import asyncio
 import json
 import socket
 import sys
-import zipfile
 from pathlib import Path
 
 from yarnml.agent.processes import Child, ProcessTree
@@ -64,6 +63,8 @@ class WarmInterpreter:
 def _source_of(name: str) -> bytes:
     """The launcher bundle runs from bytecode, which the task's Python may not be able to read."""
     if (archive := Path(sys.prefix, YARNML_SOURCE)).exists():
+        import zipfile
+
         with zipfile.ZipFile(archive) as sources:
             return sources.read(f"yarnml/agent/{name}")
     return Path(__file__).with_name(name).read_bytes()

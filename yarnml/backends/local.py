@@ -11,19 +11,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from yarnml.coordinator.events import ContainerEnded, ContainerGranted
-from yarnml.protocol.plan import CERTIFICATE_FILE, KEY_FILE, SHARE_GPUS, JobPlan
+from yarnml.protocol.plan import CERTIFICATE_FILE, ENDPOINT_FILE, KEY_FILE, SHARE_GPUS, JobPlan
 from yarnml.protocol.status import JobStatus
 
 HOST = "127.0.0.1"
-ENDPOINT_FILE = "endpoint"
 
 _EXIT_SECONDS = 2
-
-
-def visible_gpus() -> list[str]:
-    if (named := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-        return [device for device in named.split(",") if device not in ("", "-1")]
-    return [str(number) for number, _ in enumerate(Path("/dev").glob("nvidia[0-9]*"))]
 
 
 class LocalBackend:
@@ -39,6 +32,8 @@ class LocalBackend:
         self._supplied: Counter[str] = Counter()
         self._agents: dict[str, subprocess.Popen[bytes]] = {}
         self._unreported: list[tuple[str, str]] = []
+        for role, total in plan.first_request.items():  # as on YARN, they start beside the master
+            self.request(role, total)
 
     def announce(self, url: str) -> None:
         (self._folder / f"{ENDPOINT_FILE}.partial").write_text(url)

@@ -1,6 +1,5 @@
 """What every command does alike: JSON, errors, signals and exit codes."""
 
-import json
 import signal
 import sys
 from types import FrameType
@@ -10,6 +9,7 @@ import click
 
 from yarnml.errors import SpecError, UsageError, YarnmlError
 from yarnml.protocol.units import parse_duration
+from yarnml.startup import spare_the_collector
 
 
 class Interrupted(KeyboardInterrupt):
@@ -23,6 +23,10 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
 
 class Commands(click.Group):
     """Only a bug of ours gets a traceback."""
+
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        spare_the_collector()
+        return super().main(*arguments, **options)
 
     def invoke(self, ctx: click.Context) -> Any:
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -49,6 +53,8 @@ class Commands(click.Group):
 
 
 def print_json(document: object) -> None:
+    import json
+
     click.echo(json.dumps(document, indent=2))
 
 

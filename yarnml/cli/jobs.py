@@ -1,7 +1,5 @@
 """The commands that read or end a job. Interrupting one never kills the job."""
 
-from pathlib import Path
-
 import click
 
 from yarnml.cli.conventions import duration, json_option, print_json
@@ -167,18 +165,20 @@ def scale(job_id: str, role: str, instances: int, as_json: bool) -> None:
 @click.command()
 @_job_argument
 @click.argument("output")
-@click.argument("folder", metavar="[DIR]", required=False, type=click.Path(file_okay=False, path_type=Path))
-def get(job_id: str, output: str, folder: Path | None) -> None:
+@click.argument("folder", metavar="[DIR]", required=False, type=click.Path(file_okay=False))
+def get(job_id: str, output: str, folder: str | None) -> None:
     """Download an output's files into DIR, by default a folder named after the output.
 
     \b
     Example:
       yarnml get application_1700000000000_0042 model
     """
+    from pathlib import Path
+
     from yarnml.cli.display import new_display
     from yarnml.client.job import attach, get_output
 
-    click.echo(get_output(attach(job_id), output, folder or Path(output), new_display()))
+    click.echo(get_output(attach(job_id), output, Path(output if folder is None else folder), new_display()))
 
 
 COMMANDS = (status, wait, logs, list_, kill, stop, scale, get)

@@ -1,8 +1,6 @@
 """`yarnml oozie`, and the command that its workflows run."""
 
-import shlex
 import sys
-from pathlib import Path
 
 import click
 
@@ -20,6 +18,9 @@ def oozie(spec: str, params: Pairs, overrides: Pairs, env: Pairs, output: str | 
     Example:
       yarnml oozie spec.yaml -p date=2026-12-25 -o ../nightly
     """
+    import shlex
+    from pathlib import Path
+
     from yarnml.cli.display import new_display
     from yarnml.client.validation import validate
     from yarnml.oozie.folder import write_folder

@@ -2,8 +2,6 @@
 
 import os
 import sys
-from importlib.util import find_spec
-from pathlib import Path
 
 import click
 
@@ -29,7 +27,7 @@ _WINDOW_SECONDS, _GOAL_SECONDS = 60, 3600
     "--for", "seconds", metavar="DURATION", callback=duration, help="Each run's time: 1m, or 1h with --until."
 )
 @click.option("--count", metavar="METRIC", help="The running total to time. By default examples, or else step.")
-@click.option("--plot", "picture", type=click.Path(dir_okay=False, path_type=Path), help="Draw an .svg, .png or .pdf.")
+@click.option("--plot", "picture", type=click.Path(dir_okay=False), help="Draw an .svg, .png or .pdf.")
 @click.option("--local", is_flag=True, help="Run as processes on this machine, with no Hadoop.")
 @json_option
 def scaling(
@@ -41,7 +39,7 @@ def scaling(
     until: str | None,
     seconds: float | None,
     count: str | None,
-    picture: Path | None,
+    picture: str | None,
     local: bool,
     as_json: bool,
 ) -> None:
@@ -51,6 +49,8 @@ def scaling(
     Example:
       yarnml scaling spec.yaml --vary roles.worker.instances=1,2,4,8
     """
+    from pathlib import Path
+
     from yarnml.cli.display import new_display
     from yarnml.cli.text import table
     from yarnml.protocol.codec import encode
@@ -79,12 +79,16 @@ def scaling(
     for run in failed:
         click.echo(f"{run.label} was not measured. {run.problem}", err=True)
     if picture and study.best:
-        showing.plot(study, picture)
+        showing.plot(study, Path(picture))
     sys.exit(1 if failed else 0)
 
 
-def _check_can_draw(picture: Path) -> None:
+def _check_can_draw(name: str) -> None:
     """Before the runs, which may take hours."""
+    from importlib.util import find_spec
+    from pathlib import Path
+
+    picture = Path(name)
     if picture.suffix.lower() not in (".svg", ".png", ".pdf") or not os.access(picture.absolute().parent, os.W_OK):
         raise UsageError(f"Cannot draw {picture}. Name an .svg, .png or .pdf in a folder that you can write to.")
     if not find_spec("matplotlib"):

@@ -1,8 +1,6 @@
 """The commands that take a spec."""
 
-import json
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -107,6 +105,8 @@ def _run(
 
 
 def _print_request(description: dict[str, object], as_json: bool) -> None:
+    import json
+
     import yaml
 
     if as_json:
@@ -169,8 +169,8 @@ def schema() -> None:
 
 
 @click.command()
-@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
-def launcher(file: Path) -> None:
+@click.argument("file", type=click.Path(dir_okay=False))
+def launcher(file: str) -> None:
     """Write the launcher bundle, for a site's `launcher` setting.
 
     Run it on a machine whose glibc is no newer than the nodes'.

@@ -1,11 +1,8 @@
 """Bringing a file that a spec names by URL to this machine."""
 
 import shutil
-import urllib.request
 from pathlib import Path
 from urllib.parse import urlsplit
-
-import fsspec
 
 from yarnml.errors import UsageError
 from yarnml.hadoop.storage import CHUNK_BYTES, HADOOP_SCHEMES, Location
@@ -26,6 +23,8 @@ def fetch(url: str, target: Path, progress: Progress) -> None:
         if parts.scheme in ("http", "https"):  # fsspec would need aiohttp for these
             _fetch_http(url, shown, target, progress)
         else:
+            import fsspec
+
             with progress.step(f"Downloading {shown}"), fsspec.open(url) as source, target.open("wb") as file:
                 shutil.copyfileobj(source, file)
     except Exception as error:  # each file system has errors of its own
@@ -36,6 +35,8 @@ def fetch(url: str, target: Path, progress: Progress) -> None:
 
 
 def _fetch_http(url: str, shown: str, target: Path, progress: Progress) -> None:
+    import urllib.request
+
     with urllib.request.urlopen(url, timeout=_SILENCE_SECONDS) as reply, target.open("wb") as file:
         with progress.step(f"Downloading {shown}", reply.length) as advance:
             while chunk := reply.read(CHUNK_BYTES):

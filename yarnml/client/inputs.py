@@ -6,7 +6,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 
-from yarnml.data.listing import list_files
 from yarnml.errors import Problem, UsageError, YarnmlError
 from yarnml.hadoop.storage import AccessDenied, Location
 from yarnml.progress import Progress
@@ -46,6 +45,8 @@ class Snapshot:
 
     def _list(self, source: InputPlan) -> bytes:
         if source.is_built_in:
+            from yarnml.data.listing import list_files  # with fsspec, which a job without inputs never needs
+
             return list_files(source.url, label=None).to_bytes()
         # In a process of its own, so as to have the endpoint and the keys that the tasks will have.
         env = {name: value for name, value in self._job.spec.env.items() if not name.startswith(_FOR_THE_NODES)}

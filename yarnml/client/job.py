@@ -224,7 +224,8 @@ def follow(job: Job, *, with_logs: bool, timeout: float | None = None, until_end
         if sum(len(entry.data) for entry in entries) < 1 << 20 and until_end and not status.ended:
             # Quick while things move, and easy on the ResourceManager once a job has settled.
             settled_for = looked_at - (began if reader.live else changed_at)
-            time.sleep(max(0, min(0.1 + settled_for / 100, 1) - (time.monotonic() - looked_at)))
+            pause = min(job._scheduler.poll_seconds + settled_for / 100, 1)
+            time.sleep(max(0, pause - (time.monotonic() - looked_at)))
 
 
 def _enforce_queue_timeout(job: Job, reader: JobReader) -> None:

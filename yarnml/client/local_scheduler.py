@@ -3,7 +3,6 @@
 import fcntl
 import os
 import re
-import secrets
 import shutil
 import signal
 import subprocess
@@ -16,14 +15,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from yarnml import folders
-from yarnml.backends.local import ENDPOINT_FILE
 from yarnml.client.scheduler import Report
 from yarnml.errors import YarnmlError
 from yarnml.hadoop.config import HadoopConfig
 from yarnml.hadoop.storage import Location
 from yarnml.history.folder import JobFolder, Record
 from yarnml.progress import Progress
-from yarnml.protocol.plan import JobPlan
+from yarnml.protocol.plan import ENDPOINT_FILE, JobPlan
 from yarnml.protocol.status import Cause, JobState, JobStatus, from_timestamp, to_timestamp
 
 ID_PREFIX = "local_"
@@ -31,6 +29,7 @@ ID_PREFIX = "local_"
 
 class LocalScheduler:
     id_pattern = re.compile(rf"{ID_PREFIX}[0-9]{{1,18}}_[0-9]{{1,9}}")
+    poll_seconds = 0.02
 
     def __init__(self) -> None:
         self._root = folders.local_jobs()
@@ -41,7 +40,7 @@ class LocalScheduler:
 
     def new_job(self) -> tuple[str, Path]:
         """An id, and the folder in which its master will run. That folder is removed when the job ends."""
-        job_id = f"{ID_PREFIX}{int(time.time() * 1000)}_{secrets.randbelow(10_000):04d}"
+        job_id = f"{ID_PREFIX}{int(time.time() * 1000)}_{int.from_bytes(os.urandom(4), 'big') % 10_000:04d}"
         self.history.make_folder(private=True)
         (self._root / job_id / "run").mkdir(parents=True)
         return job_id, self._root / job_id / "run"

@@ -1,12 +1,12 @@
 """A job for this machine."""
 
+import os
 import shutil
 import time
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from yarnml.backends.local import visible_gpus
 from yarnml.client.cargo import Cargo
 from yarnml.client.credentials import Credentials, read_secrets, write_private_files
 from yarnml.client.inputs import Snapshot
@@ -25,6 +25,12 @@ from yarnml.protocol.units import counted
 from yarnml.shipping import cache
 from yarnml.shipping.archive import Blob
 from yarnml.spec.resolved import ResolvedSpec
+
+
+def visible_gpus() -> list[str]:
+    if (named := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        return [device for device in named.split(",") if device not in ("", "-1")]
+    return [str(number) for number, _ in enumerate(Path("/dev").glob("nvidia[0-9]*"))]
 
 
 class LocalSubmission:

@@ -23,8 +23,9 @@ from yarnml.protocol.plan import (
     Timeouts,
 )
 from yarnml.protocol.ports import PortRange
-from yarnml.protocol.search import PARAMS, typed
+from yarnml.protocol.search import typed
 from yarnml.protocol.units import parse_duration
+from yarnml.protocol.variables import PARAMS
 from yarnml.spec.python_call import as_python_call
 from yarnml.spec.resolved import ResolvedSpec
 from yarnml.spec.searching import search_plan

@@ -23,6 +23,7 @@ class Report:
 
 class Scheduler(Protocol):
     id_pattern: re.Pattern[str]
+    poll_seconds: float  # between looks at a job that is on the move
 
     def report(self, job_id: str) -> Report | None:
         """None if it does not know the job."""

@@ -10,7 +10,7 @@ from yarnml.protocol import tensorboard
 from yarnml.protocol.plan import Kind, Restart
 from yarnml.spec.load import Flags, SpecSource, load
 from yarnml.spec.model import Role
-from yarnml.spec.resolved import ResolvedSpec
+from yarnml.spec.resolved import PLAIN_ROLE, ResolvedSpec
 from yarnml.spec.rules import Finding
 
 
@@ -44,12 +44,12 @@ def _outlines(job: ResolvedSpec) -> dict[str, RoleOutline]:
 
 def _tensorboard_role(job: ResolvedSpec) -> dict[str, Role]:
     """The sidecar, with what the spec says of it. A role of that name with a command of its own is left as it is."""
-    declared = job.declared_roles.get(tensorboard.ROLE, Role())
+    declared = job.declared_roles.get(tensorboard.ROLE, PLAIN_ROLE)
     if job.spec.tensorboard is None or declared.command:
         return {}
     defaults = Role(command=tensorboard.COMMAND, kind="sidecar", start="alone", memory=1024, preload=[])
     given = {key: getattr(declared, key) for key in declared.model_fields_set}
-    only_worker = {"worker": Role()} if list(job.declared_roles) == [tensorboard.ROLE] else {}
+    only_worker = {"worker": PLAIN_ROLE} if list(job.declared_roles) == [tensorboard.ROLE] else {}
     return only_worker | {tensorboard.ROLE: defaults.model_copy(update=given)}
 
 

@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any
 
 from yarnml.backends.yarn.request import QUEUE_TIMEOUT_TAG, ROUTE, TAG, skein_staging
-from yarnml.client.capacity import in_words
 from yarnml.client.scheduler import Report
 from yarnml.errors import ClusterError, Problem, SpecError, UsageError
 from yarnml.hadoop.config import HadoopConfig
@@ -16,13 +15,13 @@ from yarnml.hadoop.resource_manager import GPUS, MEMORY, VCORES, Forbidden, Reso
 from yarnml.hadoop.storage import AccessDenied, Location, modified_at
 from yarnml.history.folder import JobFolder
 from yarnml.protocol.status import Cause, JobState, JobStatus, to_timestamp
-from yarnml.spec.layers import read_site_files
 
 _LIVE_STATES = ("NEW", "NEW_SAVING", "SUBMITTED", "ACCEPTED", "RUNNING")
 
 
 class YarnScheduler:
     id_pattern = re.compile(r"application_[0-9]{1,18}_[0-9]{1,9}")
+    poll_seconds = 0.1
 
     def __init__(self, config: HadoopConfig) -> None:
         self.config = config
@@ -78,6 +77,8 @@ class YarnScheduler:
         return next((each["id"] for each in self.resource_manager.applications(applicationTags=tag, user=user)), None)
 
     def why_queued(self, job_id: str) -> str | None:
+        from yarnml.client.capacity import in_words
+
         nodes, reasons = self.resource_manager.nodes(), []
         with suppress(ClusterError):  # only the CapacityScheduler of Hadoop 3.3 and later gives reasons
             reasons = [f"YARN says: {reason}" for reason in self.resource_manager.why_not_allocated(job_id)[:2]]
@@ -102,6 +103,8 @@ class YarnScheduler:
 
     @cached_property
     def _shared_history(self) -> Location | None:
+        from yarnml.spec.layers import read_site_files  # YAML, which reading a live job does without
+
         nodes = [
             file.entries["history"] for file in read_site_files(self.config.folder, []) if "history" in file.entries
         ]

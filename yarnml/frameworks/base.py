@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from yarnml.errors import Key, suggestion
 from yarnml.protocol.inputs import readers_with
-from yarnml.protocol.messages import PortUse
 from yarnml.protocol.plan import JobPlan, Kind, Restart, RolePlan
+from yarnml.protocol.ports import PortUse
 
 Variables = dict[str, str]
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from yarnml.frameworks.base import Framework, Layout, Member, Variables, as_text, collective_settings, numbered
-from yarnml.protocol.messages import PortUse
+from yarnml.protocol.ports import PortUse
 
 # Without gloo, Horovod crashes, or runs every process as rank 0 of 1. Asking hvd.gloo_built() would mean importing a
 # whole framework; only a build with gloo has this variable's name in its libraries.

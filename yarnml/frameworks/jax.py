@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from yarnml.frameworks.base import Framework, Layout, Member, Variables, as_text, collective_settings, numbered
-from yarnml.protocol.messages import PortUse
+from yarnml.protocol.ports import PortUse
 
 
 class Jax(Framework):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from yarnml.errors import Key
 from yarnml.frameworks.base import Framework, Layout, Member, RoleOutline, Variables, as_text
-from yarnml.protocol.messages import PortUse
+from yarnml.protocol.ports import PortUse
 
 # A scheduler or a server runs and exits inside this import. Under `python: none`, a node may have only python3.
 _SERVE = ["sh", "-c", 'exec "$(command -v python || echo python3)" -c "import mxnet"']

@@ -10,8 +10,8 @@ from yarnml.frameworks.base import Framework, Layout, Member, RoleOutline, Varia
 from yarnml.frameworks.horovod import Horovod
 from yarnml.frameworks.mxnet import MXNet
 from yarnml.frameworks.pytorch import PyTorch
-from yarnml.protocol.messages import PortUse
 from yarnml.protocol.plan import JobPlan, Kind, RolePlan
+from yarnml.protocol.ports import PortUse
 
 AM = "am"  # the role for what TonY runs in its ApplicationMaster: preprocessing, or a job with no roles
 TENSORBOARD = "tensorboard"

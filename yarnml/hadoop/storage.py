@@ -1,9 +1,9 @@
-"""Files on HDFS or on this machine, through fsspec, with errors that say which file and what to do."""
+"""Files on HDFS or on this machine, with errors that say which file and what to do."""
 
+import os
 import posixpath
 import re
 import threading
-import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -11,11 +11,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from fsspec.implementations.local import LocalFileSystem
-
 from yarnml.errors import ClusterError, YarnmlError
 from yarnml.hadoop.config import HadoopConfig
 from yarnml.hadoop.identity import NoCredentials, current_user, refusal
+from yarnml.hadoop.volumes import Disk, Hdfs
 
 HADOOP_SCHEMES = ("hdfs", "viewfs")
 CHUNK_BYTES = 4 << 20
@@ -72,7 +71,7 @@ class Location:
 
     def info(self) -> dict[str, Any] | None:
         with self._access("look at") as fs, suppress(FileNotFoundError, NotADirectoryError):
-            return dict(fs.info(self.path))
+            return fs.info(self.path)
         return None
 
     def exists(self) -> bool:
@@ -81,7 +80,7 @@ class Location:
     def children(self) -> dict[str, dict[str, Any]]:
         """By name; none if the folder does not exist."""
         with self._access("list") as fs, suppress(FileNotFoundError):
-            return {posixpath.basename(entry["name"]): entry for entry in fs.ls(self.path, detail=True)}
+            return fs.children(self.path)
         return {}
 
     def files(self) -> dict[str, int]:
@@ -96,7 +95,7 @@ class Location:
 
     def make_folder(self, *, private: bool = False) -> None:
         with self._access("create") as fs:
-            fs.makedirs(self.path, exist_ok=True)
+            fs.make_folder(self.path)
             if private:
                 fs.chmod(self.path, 0o700)
 
@@ -121,7 +120,7 @@ class Location:
 
     def write_atomically(self, chunks: Iterable[bytes], *, replace_existing: bool = True) -> None:
         """A reader sees the whole file or none of it, whenever the writer dies."""
-        partial = self.parent / f".{self.name}.{uuid.uuid4().hex}.partial"
+        partial = self.parent / f".{self.name}.{os.urandom(16).hex()}.partial"
         try:
             partial.write(chunks)
             partial.rename(self, replace_existing=replace_existing)
@@ -133,20 +132,17 @@ class Location:
     def rename(self, target: "Location", *, replace_existing: bool = False) -> None:
         """Raises FileExistsError if the target is in the way."""
         with self._access(f"create {target} from") as fs:
-            if self.is_local:
-                _rename_locally(Path(self.path), Path(target.path), replace_existing)
-            else:
-                fs.mv(self.path, target.path, overwrite=replace_existing)
+            fs.rename(self.path, target.path, replace_existing)
 
     def remove(self) -> None:
         """With all that is below it. What is already gone is no error."""
         with self._access("remove") as fs, suppress(FileNotFoundError):
-            fs.rm(self.path, recursive=True)
+            fs.remove(self.path)
 
     @contextmanager
-    def _access(self, verb: str) -> Iterator[Any]:
+    def _access(self, verb: str) -> Iterator[Disk | Hdfs]:
         config = None if self.is_local else HadoopConfig.find()
-        fs = LocalFileSystem(auto_mkdir=True) if self.is_local else _connect(self.file_system, config, current_user())
+        fs = Disk() if self.is_local else _connect(self.file_system, config, current_user())
         try:
             yield fs
         except FileExistsError:
@@ -160,19 +156,6 @@ class Location:
                     f"Cannot {verb} {self}: {reason}. Ask its owner or the cluster's operators."
                 ) from None
             raise ClusterError(f"Cannot {verb} {self}: {reason}") from None
-
-
-def _rename_locally(source: Path, target: Path, replace_existing: bool) -> None:
-    if not replace_existing:
-        try:
-            target.hardlink_to(source)  # of two that race for the name, only one can do this
-        except OSError:  # the name is taken, or this is a folder, or the disk has no links
-            if target.exists():
-                raise FileExistsError(str(target)) from None
-        else:
-            source.unlink()
-            return
-    source.replace(target)
 
 
 def target_of_partial(name: str) -> str | None:
@@ -197,16 +180,15 @@ def _first_line(error: BaseException) -> str:
 
 
 @cache
-def _connect(url: str, config: HadoopConfig | None, user: str) -> Any:
+def _connect(url: str, config: HadoopConfig | None, user: str) -> Hdfs:
     """A connection stays its first user's."""
-    from yarnml.hadoop.hdfs import LiteralHdfs
-
-    outcome: list[Any] = []
+    outcome: list[Hdfs | Exception] = []
 
     def first_contact() -> None:
         try:
-            fs: Any = LiteralHdfs(url, str(config.folder) if config else None)
-            fs.exists("/user")
+            fs = Hdfs(url, config)
+            with suppress(FileNotFoundError):
+                fs.info("/user")
             outcome.append(fs)
         except Exception as error:
             outcome.append(error)

@@ -1,19 +1,18 @@
 """`python -m yarnml.master yarn`, or `… local JOB_ID`, in a folder that holds the plan, the secrets and the key."""
 
-import asyncio
-import json
-import os
-import sys
-import traceback
-from pathlib import Path
+from yarnml.startup import importing
 
-import yarnml
-from yarnml.backends.base import Backend
-from yarnml.hadoop.config import HadoopConfig
-from yarnml.master.kinds import master_for
-from yarnml.protocol.codec import decode
-from yarnml.protocol.plan import PLAN_FILE, SECRETS_FILE, JobPlan
-from yarnml.web.access import EVERYONE, Viewers
+with importing():
+    import json
+    import os
+    import sys
+    import traceback
+    from pathlib import Path
+
+    import yarnml
+    from yarnml.backends.base import Backend
+    from yarnml.protocol.codec import decode
+    from yarnml.protocol.plan import PLAN_FILE, SECRETS_FILE, JobPlan
 
 
 def _backend(plan: JobPlan, folder: Path) -> Backend:
@@ -28,6 +27,20 @@ def _backend(plan: JobPlan, folder: Path) -> Backend:
     return YarnBackend(plan, folder)
 
 
+def _run(plan: JobPlan, secrets: dict[str, str], folder: Path) -> None:
+    with importing():
+        backend = _backend(plan, folder)  # first, so that local agents start while the rest loads
+
+        import asyncio
+
+        from yarnml.hadoop.config import HadoopConfig
+        from yarnml.master.kinds import master_for
+        from yarnml.web.access import EVERYONE, Viewers
+
+    viewers = Viewers.of(plan.user, plan.acls, HadoopConfig.find()) if sys.argv[1] == "yarn" else EVERYONE
+    asyncio.new_event_loop().run_until_complete(master_for(plan)(plan, secrets, backend, folder, viewers).run())
+
+
 def main() -> None:
     folder = Path.cwd()
     fields = json.loads((folder / PLAN_FILE).read_text())
@@ -39,9 +52,7 @@ def main() -> None:
     plan, secrets = decode(JobPlan, fields), json.loads((folder / SECRETS_FILE).read_text())
     code = 0
     try:
-        viewers = Viewers.of(plan.user, plan.acls, HadoopConfig.find()) if sys.argv[1] == "yarn" else EVERYONE
-        master = master_for(plan)(plan, secrets, _backend(plan, folder), folder, viewers)
-        asyncio.new_event_loop().run_until_complete(master.run())
+        _run(plan, secrets, folder)
     except BaseException:
         traceback.print_exc()
         code = 1

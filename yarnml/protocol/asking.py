@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from yarnml.errors import YarnmlError
-from yarnml.protocol.plan import AGENT_SOCKET
+from yarnml.protocol.variables import AGENT_SOCKET
 
 _PATIENCE_SECONDS = 60
 

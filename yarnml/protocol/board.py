@@ -7,15 +7,12 @@ has a ring of its own, so a value that is reported once is never crowded out by 
 import itertools
 import mmap
 import os
-import socket
 import struct
-import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import IO
 
-from yarnml.protocol.plan import AGENT_SOCKET
+from yarnml.protocol.variables import AGENT_SOCKET
 
 SOCKET_NAME = "boards.socket"  # beside the agent's. A process sends its board's descriptor there, with GREETING
 GREETING = struct.Struct("=ii")  # its pid and its local rank
@@ -106,7 +103,7 @@ def own_board() -> Board | None:
     """None outside a job. Raises OSError the first time if it cannot be set up, and is None from then on."""
     if not _own:
         try:
-            _own.append(_hand_over(Path(os.environ[AGENT_SOCKET]).parent) if AGENT_SOCKET in os.environ else None)
+            _own.append(_hand_over(os.environ[AGENT_SOCKET]) if AGENT_SOCKET in os.environ else None)
         except BlockingIOError:  # many processes have greeted the agent at once, and the next call tries again
             return None
         except OSError:
@@ -121,11 +118,14 @@ def note_waiting_for_data(seconds: float) -> None:
             board.add_waiting(seconds)
 
 
-def _hand_over(run_folder: Path) -> Board:
+def _hand_over(agent_socket: str) -> Board:
+    import socket  # here, so that a script which reports nothing starts no later
+
+    run_folder = agent_socket.rpartition("/")[0]
     rank = os.environ.get("LOCAL_RANK") or os.environ.get("YARNML_LOCAL_RANK", "")
     greeting = GREETING.pack(os.getpid(), int(rank[:9]) if rank.isdecimal() else 0)
     try:
-        file = _allocate(Path("/dev/shm"))
+        file = _allocate("/dev/shm")
     except OSError:
         file = _allocate(run_folder)
     with file, socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as agent:
@@ -139,7 +139,9 @@ def _hand_over(run_folder: Path) -> Board:
         return Board(mmap.mmap(file.fileno(), _BYTES))
 
 
-def _allocate(folder: Path) -> IO[bytes]:
+def _allocate(folder: str) -> IO[bytes]:
+    import tempfile
+
     file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
     try:
         os.posix_fallocate(file.fileno(), 0, _BYTES)  # or a full disk would show as SIGBUS

@@ -8,6 +8,7 @@ from yarnml.protocol.checkpoints import Checkpoint, Part
 from yarnml.protocol.inputs import InputPlan
 from yarnml.protocol.metrics import Readings, Usage
 from yarnml.protocol.plan import Network, Payload
+from yarnml.protocol.ports import PortUse
 from yarnml.protocol.search import trial_name
 
 WARNING = "warning: "  # starts a line that an agent's helper has for the user
@@ -88,12 +89,6 @@ class Unfit:
 
     kind: str
     reason: str
-
-
-class PortUse(enum.Enum):
-    OWN = "own"  # the program may bind it in any way, so the agent lets go of it
-    SHARED = "shared"  # the program binds with SO_REUSEADDR, so the agent can go on holding it
-    STORE = "store"  # the agent serves a rendezvous on it
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ SECRETS_FILE = "secrets.json"
 CERTIFICATE_FILE = ".skein.crt"
 KEY_FILE = ".skein.pem"
 KEYTAB_FILE = "keytab"  # beside the master alone
+ENDPOINT_FILE = "endpoint"  # where a master under --local writes its URL
 
 TOKEN_FILE = "HADOOP_TOKEN_FILE_LOCATION"
 
@@ -24,7 +25,6 @@ NODE_LIBRARY_PATH = "YARNML_NODE_LD_LIBRARY_PATH"
 SHARE_GPUS = "YARNML_SHARE_GPUS"
 
 EDITABLES = "editables"  # the folder in a container for packages that were installed with -e
-AGENT_SOCKET = "YARNML_AGENT"  # the variable with the path at which a task's agent listens
 YARNML_SOURCE = "yarnml.zip"  # in the launcher bundle, for tasks whose Python lacks these packages
 TEMPLATES = "templates"  # the folder in the launcher bundle for the tracking page
 LENT_PACKAGES = ("yarnml", "portalocker", "mfusepy")

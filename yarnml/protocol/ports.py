@@ -1,11 +1,18 @@
 """Choosing ports and keeping others off them."""
 
+import enum
 import errno
 import re
 import socket
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+
+
+class PortUse(enum.Enum):
+    OWN = "own"  # the program may bind it in any way, so the agent lets go of it
+    SHARED = "shared"  # the program binds with SO_REUSEADDR, so the agent can go on holding it
+    STORE = "store"  # the agent serves a rendezvous on it
 
 
 @dataclass(frozen=True)

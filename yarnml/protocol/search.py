@@ -6,7 +6,6 @@ from bisect import bisect_left
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-PARAMS = "YARNML_PARAMS"
 TRIAL = "YARNML_TRIAL"
 
 Params = dict[str, Any]  # numbers, booleans, None and text

@@ -1,8 +1,6 @@
 """Amounts of memory and time, as people write and read them."""
 
-import math
 import re
-from fractions import Fraction
 
 _NUMBER = r"([0-9]{1,15}(?:\.[0-9]{1,15})?|\.[0-9]{1,15})"
 _MEMORY = re.compile(rf"{_NUMBER}\s*(?:([kmgt])(?:i?b|i)?)?", re.IGNORECASE)
@@ -27,7 +25,8 @@ def parse_memory(text: str) -> int:
     match = _MEMORY.fullmatch(text.strip())
     if not match:
         raise ValueError(f'"{text}" is not an amount of memory; write it like 512m, 4g or 1.5 GiB')
-    return math.ceil(Fraction(match[1]) * _KIB_PER[(match[2] or "m").lower()] / 1024)
+    whole, _, decimals = match[1].partition(".")  # in whole numbers, since a float could round up one MiB too far
+    return -(-int(whole + decimals) * _KIB_PER[(match[2] or "m").lower()] // (1024 * int(10 ** len(decimals))))
 
 
 def parse_duration(text: str) -> float:

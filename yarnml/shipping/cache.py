@@ -14,8 +14,6 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import IO
 
-from filelock import FileLock, Timeout
-
 from yarnml import folders
 from yarnml.errors import UsageError
 from yarnml.progress import Progress
@@ -26,6 +24,10 @@ _BUILD_SECONDS = 3600
 _KINDS = ("archives", "environments")
 
 _held: ContextVar[list[IO[bytes]] | None] = ContextVar("held", default=None)
+
+
+class _Busy(Exception):
+    pass
 
 
 @contextmanager
@@ -63,12 +65,13 @@ def cached(
         folder.parent.mkdir(parents=True, exist_ok=True)
         with _using(folder):
             if not is_whole():
-                with progress.step(description), FileLock(folder.with_suffix(".lock"), timeout=_BUILD_SECONDS):
+                with progress.step(description), folder.with_suffix(".lock").open("a+b") as lock:
+                    _lock(lock, fcntl.LOCK_EX)
                     if not is_whole():
                         _make_room()
                         _fill(folder, whole, build)
             whole.touch()
-    except Timeout:
+    except _Busy:
         raise UsageError(f"Another yarnml has been busy with {folder} for an hour. End it, and try again.") from None
     except OSError as error:
         raise UsageError(f"{description} failed: {error}. If {folder.parent} is full, set XDG_CACHE_HOME.") from None
@@ -108,18 +111,22 @@ def remove(folder: Path) -> None:
 @contextmanager
 def _using(folder: Path) -> Iterator[None]:
     lock, held = folder.with_suffix(".use").open("a+b"), _held.get()
-    deadline = time.monotonic() + _BUILD_SECONDS
     try:
-        while not _try_lock(lock, fcntl.LOCK_SH):
-            if time.monotonic() > deadline:
-                raise Timeout(lock.name)
-            time.sleep(0.1)
+        _lock(lock, fcntl.LOCK_SH)
         yield
     finally:
         if held is None:
             lock.close()
         else:
             held.append(lock)
+
+
+def _lock(file: IO[bytes], mode: int) -> None:
+    deadline = time.monotonic() + _BUILD_SECONDS
+    while not _try_lock(file, mode):
+        if time.monotonic() > deadline:
+            raise _Busy
+        time.sleep(0.1)
 
 
 def _try_lock(file: IO[bytes], mode: int) -> bool:

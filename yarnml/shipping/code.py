@@ -4,11 +4,13 @@ import os
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-
-from pathspec import GitIgnoreSpec
+from typing import TYPE_CHECKING
 
 from yarnml.errors import UsageError
 from yarnml.protocol.units import format_memory
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
 
 MOST_BYTES = 512 << 20
 MOST_FILES = 50_000
@@ -20,7 +22,7 @@ _KEYTAB_STARTS = (b"\x05\x01\x00\x00", b"\x05\x02\x00\x00")
 @dataclass(frozen=True)
 class _Rules:
     folder: Path
-    patterns: GitIgnoreSpec
+    patterns: "GitIgnoreSpec"
 
     def verdict(self, path: Path, is_folder: bool) -> bool | None:
         """True to ignore, False to keep, None if no pattern fits."""
@@ -131,6 +133,8 @@ def _rules_in(folder: Path, ignore_files: tuple[str, ...]) -> Iterator[_Rules]:
             try:
                 data = path.read_bytes()
                 text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
+                from pathspec import GitIgnoreSpec  # slow to import, and many jobs have no such file
+
                 yield _Rules(folder, GitIgnoreSpec.from_lines(text.splitlines()))
             except (OSError, ValueError) as error:
                 raise UsageError(f"Cannot use {path}: {error}. Correct it.") from None

@@ -14,6 +14,9 @@ def is_url(text: str) -> bool:
     return re.match(r"[A-Za-z][A-Za-z0-9+.-]*:/", text) is not None
 
 
+PLAIN_ROLE = Role.model_construct()  # unchecked, since building a model's validator takes milliseconds
+
+
 @dataclass(frozen=True)
 class ResolvedSpec:
     spec: Spec
@@ -31,7 +34,7 @@ class ResolvedSpec:
 
     @property
     def declared_roles(self) -> dict[str, Role]:
-        return {name: role or Role() for name, role in self.spec.roles.items()} or {"worker": Role()}
+        return {name: role or PLAIN_ROLE for name, role in self.spec.roles.items()} or {"worker": PLAIN_ROLE}
 
     @property
     def roles(self) -> dict[str, Role]:

@@ -14,10 +14,12 @@ from yarnml.spec.model import Limits, Site
 
 
 def load_site(cluster_folder: Path | None, problems: list[Problem]) -> tuple[Site, Node]:
-    site, defaults = Site(), Node({}, "", Path.cwd())
+    site, defaults = Site.model_construct(), Node({}, "", Path.cwd())
     for file in read_site_files(cluster_folder, problems):
         others = {key: node for key, node in file.entries.items() if key not in Site.model_fields}
         defaults = merge(defaults, replace(file, value=others))
+        if len(others) == len(file.entries):
+            continue
         try:
             layer = Site(**{key: node.plain() for key, node in file.entries.items() if key not in others})
         except ValidationError as error:
@@ -31,7 +33,7 @@ def load_site(cluster_folder: Path | None, problems: list[Problem]) -> tuple[Sit
 def _tighter(earlier: Limits, later: Limits) -> Limits:
     both = (earlier, later)
     queues = [[queue.removeprefix("root.") for queue in each.queues] for each in both if each.queues is not None]
-    return Limits(
+    return Limits.model_construct(
         gpus=min((each.gpus for each in both if each.gpus is not None), default=None),
         tasks=min((each.tasks for each in both if each.tasks is not None), default=None),
         cache=min((each.cache for each in both if each.cache is not None), default=None),

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, SupportsFloat, SupportsInt
 
 from yarnml.protocol.board import NO_STEP, PROGRESS, STEP, own_board
-from yarnml.protocol.search import PARAMS
+from yarnml.protocol.variables import PARAMS
 
 if TYPE_CHECKING:
     from yarnml.task._keras import KerasCallback as KerasCallback

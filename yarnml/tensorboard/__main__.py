@@ -12,8 +12,8 @@ from typing import Any
 from tensorboard import program
 from werkzeug.serving import make_server
 
-from yarnml.protocol.plan import AGENT_SOCKET
 from yarnml.protocol.tensorboard import DIRECTORY, SOCKET_NAME
+from yarnml.protocol.variables import AGENT_SOCKET
 from yarnml.tensorboard.adapter import behind_the_proxy
 
 

@@ -9,8 +9,9 @@ from yarnml.coordinator.state import Container, Phase, State
 from yarnml.protocol.messages import Measured
 from yarnml.protocol.placeholders import fill, fill_command
 from yarnml.protocol.plan import JobPlan, OutputPlan, RolePlan
-from yarnml.protocol.search import PARAMS, TRIAL, Curve, SearchPlan, trial_name
+from yarnml.protocol.search import TRIAL, Curve, SearchPlan, trial_name
 from yarnml.protocol.status import Cause, TaskState, Trial, TrialState
+from yarnml.protocol.variables import PARAMS
 
 _GROWTH = 1.05  # from one kept step to the next, so that a million steps leave some 250, the same in every trial
 _MOST_CHARACTERS = 1500  # of a failure's log and stacks, as a study may hold thousands
