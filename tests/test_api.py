@@ -10,13 +10,22 @@ import yarnml as api
 def test_the_public_names_are_these_and_all_of_them_load():
     assert [getattr(api, name).__name__ for name in dir(api)] == [
         *("ClusterError", "Job", "JobFailed", "JobStatus", "Spec", "SpecError", "UsageError", "WaitTimeout"),
-        *("YarnmlError", "attach", "yarnml.checkpoint", "yarnml.data", "load_study", "yarnml.pipeline"),
+        *(
+            "YarnmlError",
+            "attach",
+            "yarnml.checkpoint",
+            "yarnml.data",
+            "load_study",
+            "yarnml.models",
+            "yarnml.pipeline",
+        ),
         *("yarnml.ps", "yarnml.spark", "submit", "yarnml.task", "tune"),
     ]
     assert [name for name in dir(api.Job) if not name.startswith("_")] == [
         *("get", "kill", "logs", "scale", "status", "stop", "wait")
     ]
     assert api.checkpoint.__all__ == ["Checkpoint", "CheckpointError", "latest", "save", "stop_requested"]
+    assert api.models.__all__ == ["publish"]
     assert api.task.__all__ == ["params", "report"]
     assert api.data.__all__ == ["DataError", "Dataset", "open", "stats"]
     assert [name for name in dir(api.data.Dataset) if not name.startswith("_")] == [

@@ -3,7 +3,7 @@
 # Tasks import this package too, so it loads nothing (not even `typing`) until a name is used.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from yarnml import checkpoint, data, pipeline, ps, spark, task
+    from yarnml import checkpoint, data, models, pipeline, ps, spark, task
     from yarnml.client.job import Job, JobFailed, attach
     from yarnml.client.submission import submit, tune
     from yarnml.errors import ClusterError, SpecError, UsageError, WaitTimeout, YarnmlError
@@ -27,6 +27,7 @@ __all__ = [
     "checkpoint",
     "data",
     "load_study",
+    "models",
     "pipeline",
     "ps",
     "spark",
@@ -35,7 +36,7 @@ __all__ = [
     "tune",
 ]
 
-_MODULES = ("checkpoint", "data", "pipeline", "ps", "spark", "task")
+_MODULES = ("checkpoint", "data", "models", "pipeline", "ps", "spark", "task")
 _HOMES = {
     "yarnml.client.job": ("Job", "JobFailed", "attach"),
     "yarnml.client.submission": ("submit", "tune"),
