@@ -105,7 +105,7 @@ class _Starting:
             shared.append((LiteralHdfs(f"hdfs://{archive}", str(self._config.folder)), "/archive"))
         for file_system, folder in shared:
             file_system.makedirs(folder, exist_ok=True)
-            file_system.chmod(folder, 0o1777)
+            file_system.client.set_permission(folder, 0o1777)
 
     def _start(self, daemons: Iterable[Daemon]) -> None:
         self._started |= {daemon: daemon.start(self._layout, self._java) for daemon in daemons}
