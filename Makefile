@@ -1,6 +1,6 @@
 # Every target that needs yarnml installs it first, into .venv.
 PYTHON ?= python3
-BENCHMARKS ?= launch environments ddp recovery report pages data spark pipeline tuning
+BENCHMARKS ?= launch environments ddp recovery report pages data inference spark pipeline tuning
 BIN := .venv/bin
 ACTIVATED := VIRTUAL_ENV="$$PWD/.venv" PATH="$$PWD/$(BIN):$$PATH"
 

@@ -29,7 +29,7 @@ def test_the_public_names_are_these_and_all_of_them_load():
     assert api.task.__all__ == ["params", "report"]
     assert api.data.__all__ == ["DataError", "Dataset", "open", "stats"]
     assert [name for name in dir(api.data.Dataset) if not name.startswith("_")] == [
-        *("batches", "count_rows", "epoch", "position", "save_position", "schema", "to_numpy"),
+        *("batches", "count_rows", "epoch", "infer", "position", "save_position", "schema", "to_numpy"),
         *("to_tensorflow", "to_torch"),
     ]
     assert (api.pipeline.__all__, api.ps.__all__) == (["Trainer", "profile"], ["Placer"])

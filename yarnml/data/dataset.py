@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
@@ -51,9 +51,10 @@ class Dataset:
     """Made by `yarnml.data.open`."""
 
     def __init__(
-        self, scanner: Scanner, listing: Listing, dealing: Dealing, name: str, position: Position | None
+        self, scanner: Scanner, listing: Listing, dealing: Dealing, name: str, position: Position | None, url: str
     ) -> None:
         self._scanner, self._listing, self._dealing, self._name = scanner, listing, dealing, name
+        self._url = url
         self._resumed = None if position is None else positions.checked(positions.load(position, name), self._identity)
         self._latest: Callable[[], Pass] | None = None
 
@@ -111,6 +112,23 @@ class Dataset:
         self._ledger_to_deal(first.epoch)  # so that its errors are not wrapped in TensorFlow's
         epochs = count(first.epoch)
         return as_dataset(lambda: self._read(self._begin(size, next(epochs), drop_last)), self.schema)
+
+    def infer(
+        self,
+        function: Callable[[pa.RecordBatch], Any],
+        destination: str | os.PathLike[str],
+        *,
+        keep: Sequence[str] = (),
+        batch_size: int = 1024,
+        overwrite: bool = False,
+        version: str | int | None = None,
+    ) -> None:
+        """Writes what the function returns for each row as Parquet, and returns once all ranks have. See the docs."""
+        from yarnml.data.inference import scoring
+
+        request = scoring.Request(function, destination, keep, batch_size, overwrite, version)
+        request.check(self.schema, self._dealing.ranks)
+        scoring.infer(request, self._scanner, self._url, self._listing)
 
     def position(self, steps: int | None = None) -> dict[str, Any]:
         """Where all ranks are after so many batches of the latest pass, as JSON values for `open(position=…)`."""

@@ -91,7 +91,7 @@ def open(
         skip_damaged=skip_damaged,
     )
     kind = LeasedDataset if dealing.has_master and ranks > 1 and not even else Dataset
-    return kind(scanner, listing, dealing, name or "data", position)
+    return kind(scanner, listing, dealing, name or "data", position, declared.url)
 
 
 def _resolve(

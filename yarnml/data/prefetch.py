@@ -81,7 +81,7 @@ def read_batches(
 
         openers = partial(open_stream, is_awaited=True), partial(open_stream, is_awaited=False)
         rounds = _rounds(windows, *openers, manner.width, was_read)
-        yield from _in_batches(_one_ahead(rounds, mixer), sizes, manner.drop_last)
+        yield from in_batches(_one_ahead(rounds, mixer), sizes, manner.drop_last)
 
 
 class _Stream:
@@ -187,7 +187,7 @@ def _one_ahead(rounds: Iterator[pa.Table], pool: Executor) -> Iterator[pa.Table]
         yield table
 
 
-def _in_batches(tables: Iterator[pa.Table], sizes: Iterator[int], drop_last: bool) -> Iterator[pa.RecordBatch]:
+def in_batches(tables: Iterator[pa.Table], sizes: Iterator[int], drop_last: bool) -> Iterator[pa.RecordBatch]:
     runs = (run for table in tables for run in table.to_batches() if len(run))
     run, used = None, 0
     for size in sizes:
