@@ -27,9 +27,9 @@ def test_versions_are_folders_that_start_with_a_number_in_natural_order(tmp_path
         write(f"digits/{name}/weights")
     write("digits/99")
     home = Location.parse(str(tmp_path / "digits"))
-    assert versions(home) == ["v1.9", "v1.10", "9", "10", "2026-2-1", "2026-12-29"]
+    assert [each.name for each in versions(home)] == ["v1.9", "v1.10", "9", "10", "2026-2-1", "2026-12-29"]
     publish(str(home), "next", keep=None)
-    assert versions(home)[-2:] == ["2026-12-29", "2027"]
+    assert [each.name for each in versions(home)[-2:]] == ["2026-12-29", "2027"]
 
 
 def test_publishers_that_race_each_get_a_number(tmp_path):

@@ -58,7 +58,7 @@ def _take_next_number(staged: Location, home: Location) -> bool:
     try:
         staged.rename(home / number)
     except (FileExistsError, ClusterError):
-        if number in versions(home):
+        if any(each.name == number for each in versions(home)):
             return False
         if (home / number).exists():
             raise UsageError(f"{home / number} is a file, and stands where the next version goes. Move it.") from None
@@ -68,7 +68,7 @@ def _take_next_number(staged: Location, home: Location) -> bool:
 
 def _prune(home: Location, keep: int) -> None:
     """Each is hidden first, so that no service finds half a version."""
-    for version in versions(home)[:-keep]:
+    for version in (each.name for each in versions(home)[:-keep]):
         try:
             (home / version).rename(hidden := _hidden_in(home))
             hidden.remove()

@@ -21,11 +21,13 @@ from yarnml.protocol.messages import (
     AskTensorBoard,
     Dealt,
     Evicted,
+    FetchModel,
     Heartbeat,
     Hello,
     Latest,
     Message,
     Prepare,
+    Siblings,
     Stacks,
     Start,
     Stop,
@@ -62,10 +64,12 @@ class Agent:
             while received := await self._connection.receive():
                 self._obey(received[0])
         finally:
+            if self._surroundings and (replica := self._surroundings.prepared.replica):
+                await replica.close()
             await self._processes.close(STOP_GRACE_SECONDS)
 
     def _obey(self, message: Message) -> None:
-        execution = self._execution
+        execution, replica = self._execution, self._surroundings and self._surroundings.prepared.replica
         match message:
             case Tokens():
                 store_tokens(message, self._workspace.container)
@@ -87,6 +91,10 @@ class Agent:
                 self._in_background(relay(message, execution.desk.path.parent if execution else None, self._connection))
             case Stop() if execution and message.run == execution.run:
                 self._in_background(execution.stop(message.urgency))
+            case FetchModel() if replica:
+                self._in_background(replica.fetch(message, self._connection))
+            case Siblings() if replica:
+                replica.meet(message)
             case Upload() if execution and message.run == execution.run:
                 self._in_background(self._upload(execution, message))
 

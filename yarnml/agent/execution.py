@@ -74,7 +74,11 @@ class Execution:
         kills_before = limits.kills_for_memory(around.container)
         if not await self._launch():
             return
+        if replica := around.prepared.replica:
+            replica.watch(self._start, around.connection)
         local_rank, code = await self._outcome()
+        if replica:
+            replica.stop_watching()
         # A shell dies of SIGTERM at once, while the program that it started may be saving.
         while self._asked is Urgency.SAVE and code in (-signal.SIGTERM, 143) and around.processes.descendants():
             await asyncio.sleep(0.05)
@@ -100,6 +104,8 @@ class Execution:
         processes = self._around.processes
         if urgency is Urgency.DISCARD and self.checkpoints:
             await self.checkpoints.discard()
+        if (replica := self._around.prepared.replica) and urgency is not Urgency.DISCARD and not self.quiet.is_set():
+            await replica.withdraw()
         processes.reap()  # a program that has already failed must not pass for one that we stopped
         codes = [program.ended.result() if program.ended.done() else None for program in self._programs]
         if self.quiet.is_set() or (self._asked is None and (None not in codes or any(codes))):
@@ -167,6 +173,7 @@ class Execution:
         share = (local_rank, len(start.processes)) if start.split_gpus else (0, 1)
         env = prepared.python.apply(workspace.environment(start, local_rank)) | prepared.gpus.variables(*share)
         env |= prepared.inputs.variables | self._variables
+        env |= prepared.replica.variables(start) if prepared.replica else {}
         stdout, stderr = (capture.write_ends[local_rank] for capture in self._captures)
         if prepared.warm:
             if child := await prepared.warm.fork(start.argv[1:], env, stdout, stderr):

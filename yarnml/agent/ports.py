@@ -1,5 +1,6 @@
 """A container's ports: the one that its task has, and the one that is kept for its next run."""
 
+import socket
 from contextlib import suppress
 
 from yarnml.protocol.ports import HeldPort, NoFreePort, PortRange
@@ -19,6 +20,10 @@ class Ports:
         self._second = HeldPort.first_free(self._allowed, f"{self._seed} second")
         self._second.vacate()
         return self._second.number
+
+    def listen_on_second(self, host: str) -> socket.socket:
+        assert self._second is not None
+        return self._second.listener(host)
 
     def offer(self) -> int:
         """One that no run has had, if the range has room."""

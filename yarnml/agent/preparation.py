@@ -4,6 +4,7 @@ import asyncio
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from yarnml.agent import gpus, stacks
 from yarnml.agent.address import NoSuchInterface, advertised, interfaces
@@ -18,6 +19,9 @@ from yarnml.agent.workspace import SetupFailed, Workspace
 from yarnml.protocol.messages import Hello, Prepare, Ready, Unfit
 from yarnml.protocol.ports import NoFreePort
 
+if TYPE_CHECKING:
+    from yarnml.agent.serving.replica import Replica
+
 _PROBE_SECONDS = 300  # a pex unpacks itself on its first run
 
 
@@ -30,6 +34,7 @@ class Prepared:
     warm: WarmInterpreter | None
     inputs: Inputs
     gpu_gauge: GpuGauge
+    replica: "Replica | None"
 
 
 async def prepare(
@@ -56,6 +61,13 @@ async def prepare(
         if order.preload:
             env = python.apply(workspace.node_environment() | order.env) | devices.variables(0, 1)
             warm = await WarmInterpreter.start(order.preload, python, env, workspace, processes)
+        replica = None
+        if order.service:
+            from yarnml.agent.serving.replica import Replica
+
+            # Without an interface, the host is a name, which on this node alone may mean loopback.
+            listener = ports.listen_on_second(host if interface else "")
+            replica = Replica(order.service, listener, host, workspace.container, processes)
     except NoSuchInterface as error:
         return Unfit("network", str(error))
     except NoFreePort as error:
@@ -67,7 +79,7 @@ async def prepare(
     except (SetupFailed, NoSuchPython, OSError) as error:
         return Unfit("disk" if disk_is_full(workspace.container) else "setup", str(error))
     ready = Ready(host, ports.offer(), interface, devices.warning, cache_name(hello.host), second_port)
-    return Prepared(ready, ports, python, devices, warm, inputs, GpuGauge(devices.ids, processes))
+    return Prepared(ready, ports, python, devices, warm, inputs, GpuGauge(devices.ids, processes), replica)
 
 
 async def _try_python(order: Prepare, python: TaskPython, workspace: Workspace, processes: ProcessTree) -> None:

@@ -74,3 +74,9 @@ def duration(context: click.Context, option: click.Parameter, text: str | None) 
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON document, and nothing else, on stdout."
 )
+until_option = click.option(
+    "--until",
+    type=click.Choice(["end", "serving"]),
+    default="end",
+    help="serving: return once every replica is healthy on the newest model, and leave the job running.",
+)

@@ -2,7 +2,7 @@
 
 import click
 
-from yarnml.cli.conventions import duration, json_option, print_json
+from yarnml.cli.conventions import duration, json_option, print_json, until_option
 
 _job_argument = click.argument("job_id", metavar="ID")
 _LISTED_FIELDS = ("id", "name", "state", "url", "user", "queue", "tags", "submitted_at", "finished_at")
@@ -31,8 +31,9 @@ def status(job_id: str, as_json: bool) -> None:
 @click.command()
 @_job_argument
 @click.option("--timeout", metavar="DURATION", callback=duration, help="Give up after this long; the job goes on.")
+@until_option
 @json_option
-def wait(job_id: str, timeout: float | None, as_json: bool) -> None:
+def wait(job_id: str, timeout: float | None, until: str, as_json: bool) -> None:
     """Wait for a job, and exit as `submit` would have.
 
     \b
@@ -40,9 +41,11 @@ def wait(job_id: str, timeout: float | None, as_json: bool) -> None:
       yarnml wait application_1700000000000_0042 --timeout 2h
     """
     from yarnml.cli.display import new_display
-    from yarnml.cli.watch import conclude, watch
+    from yarnml.cli.watch import conclude, see_until_serving, watch
     from yarnml.client.job import attach
 
+    if until == "serving":
+        see_until_serving(attach(job_id), new_display(), as_json, with_logs=False, timeout=timeout)
     conclude(watch(attach(job_id), new_display(), with_logs=False, timeout=timeout), as_json)
 
 

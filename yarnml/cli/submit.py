@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from yarnml.cli.conventions import Interrupted, assignments, json_option, print_json
+from yarnml.cli.conventions import Interrupted, assignments, json_option, print_json, until_option
 
 if TYPE_CHECKING:
     from yarnml.client.job import Job
@@ -40,6 +40,7 @@ def _job_options(command: Callable[..., None]) -> Callable[..., None]:
 
 @click.command()
 @_job_options
+@until_option
 def submit(**options: Any) -> None:
     """Run a job, stream its logs, and end with its verdict.
 
@@ -76,15 +77,21 @@ def _run(
     dry_run: bool,
     as_json: bool,
     searches: bool,
+    until: str = "end",
 ) -> None:
     from yarnml.cli.display import new_display
-    from yarnml.cli.watch import conclude, watch
+    from yarnml.cli.watch import conclude, see_until_serving, watch
     from yarnml.client.submission import checked, prepare, started
+    from yarnml.errors import UsageError
     from yarnml.spec.load import Flags
 
     display, job = new_display(), None
     try:
         resolved = checked(spec, Flags(params, overrides, env, searches), local=local, tags=tags)
+        if until == "serving" and detach:
+            raise UsageError("-d returns at once, and --until serving waits. Keep one.")
+        if until == "serving" and not any(role.kind == "service" for role in resolved.roles.values()):
+            raise UsageError(f"{spec} has no role of `kind: service`. Add one, or remove --until serving.")
         if dry_run:
             with prepare(resolved, display, local=local, dry_run=True) as submission:
                 _print_request(submission.describe(), as_json)
@@ -97,6 +104,8 @@ def _run(
             click.echo(job.id)
         else:
             display.note(f"Submitted {job.id}")
+            if until == "serving":
+                see_until_serving(job, display, as_json, with_logs=True)
             conclude(watch(job, display, with_logs=True, stdout_is_taken=as_json), as_json)
     except Interrupted:
         if job:

@@ -37,10 +37,18 @@ def describe(status: JobStatus) -> str:
     }
     sections.append(table([(f"{name}:", value) for name, value in facts.items() if value]))
     sections += search_tables(status)
+    if status.services and not status.ended:
+        sections.append(service_table(status))
     if status.tasks:
         sections.append(table([TASK_COLUMNS, *map(task_row, status.tasks)]))
     sections += map(str, status.advice)
     return "\n\n".join(sections)
+
+
+def service_table(status: JobStatus) -> str:
+    replicas = (each for service in status.services.values() for each in service.replicas)
+    rows = [(each.task, each.url or "", "yes" if each.healthy else "no", each.model or "") for each in replicas]
+    return table([("REPLICA", "URL", "HEALTHY", "MODEL"), *rows])
 
 
 def search_tables(status: JobStatus) -> list[str]:

@@ -8,13 +8,21 @@ import click
 
 from yarnml.cli.conventions import print_json
 from yarnml.cli.display import Display
-from yarnml.client.job import Job, follow
+from yarnml.cli.text import service_table
+from yarnml.client.job import Job, follow, why_not_serving
 from yarnml.client.lines import Lines
+from yarnml.client.serving import ServingWait
 from yarnml.protocol.status import JobState, JobStatus
 
 
 def watch(
-    job: Job, display: Display, *, with_logs: bool, stdout_is_taken: bool = False, timeout: float | None = None
+    job: Job,
+    display: Display,
+    *,
+    with_logs: bool,
+    stdout_is_taken: bool = False,
+    timeout: float | None = None,
+    serving: ServingWait | None = None,
 ) -> JobStatus:
     lines, told = Lines(), set()
 
@@ -25,6 +33,12 @@ def watch(
     with display.watching():
         for news in follow(job, with_logs=with_logs, timeout=timeout):
             notes = [f"{name.upper()}: {url}" for name, url in news.status.links.items()]
+            replicas = (each for service in news.status.services.values() for each in service.replicas)
+            notes += (
+                f"SERVING: {each.task}{f', version {each.model},' if each.model else ''} at {each.url}"
+                for each in replicas
+                if each.healthy
+            )
             notes += (f"Warning: {each}" for each in (*news.status.warnings, news.gap_in_logs) if each)
             notes += ("\n".join([str(each), *each.cause.stack_lines()]) for each in news.status.restarts)
             for note in notes:
@@ -34,6 +48,8 @@ def watch(
             stream(lines.feed(news.entries))
             if not news.status.ended:
                 display.show(news.status)
+            if serving and not news.status.ended and serving.is_over(news.status, is_from_master=news.is_from_master):
+                break
         stream(lines.flush())
         display.show(news.status)
     return news.status
@@ -47,6 +63,20 @@ def conclude(status: JobStatus, as_json: bool) -> NoReturn:
     if as_json:
         print_json(status.to_dict())
     sys.exit(status.exit_code)
+
+
+def see_until_serving(
+    job: Job, display: Display, as_json: bool, *, with_logs: bool, timeout: float | None = None
+) -> NoReturn:
+    serving = ServingWait()
+    status = watch(job, display, with_logs=with_logs, stdout_is_taken=as_json, timeout=timeout, serving=serving)
+    if failure := why_not_serving(status, serving):
+        click.echo(str(failure), err=True)
+    else:
+        click.echo(f"{status.name} is serving, until `yarnml stop {job.id}`.\n{service_table(status)}", err=as_json)
+    if as_json:
+        print_json(status.to_dict())
+    sys.exit(failure.exit_code if failure else 0)
 
 
 def print_logs(job: Job, selection: str | None, *, until_end: bool) -> None:

@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 from yarnml.client.lines import Lines
 from yarnml.client.local_scheduler import LocalScheduler
 from yarnml.client.reader import JobReader
 from yarnml.client.scheduler import Scheduler
+from yarnml.client.serving import ServingWait
 from yarnml.client.yarn_scheduler import YarnScheduler
 from yarnml.errors import ClusterError, UsageError, WaitTimeout, YarnmlError, suggestion
 from yarnml.hadoop import http
@@ -42,11 +44,24 @@ class JobFailed(YarnmlError):
         return self.status.verdict()
 
 
+class NotServing(JobFailed):
+    """A wait for its services was in vain, though the job has not failed."""
+
+    def __init__(self, status: JobStatus, reason: str) -> None:
+        super().__init__(status)
+        self.args = (status, reason)
+        self.exit_code = 1
+
+    def __str__(self) -> str:
+        return str(self.args[1])
+
+
 @dataclass(frozen=True)
 class News:
     status: JobStatus
     entries: list[Entry]
     gap_in_logs: str | None = None
+    is_from_master: bool = False
 
 
 class Job:
@@ -60,8 +75,23 @@ class Job:
     def status(self) -> JobStatus:
         return JobReader(self._scheduler, self.id, with_logs=False).look()[0]
 
-    def wait(self, timeout: float | None = None, *, check: bool = True) -> JobStatus:
-        """Blocks until the job ends. Raises WaitTimeout after `timeout` seconds, and then the job goes on."""
+    def wait(
+        self, timeout: float | None = None, *, check: bool = True, until: Literal["end", "serving"] = "end"
+    ) -> JobStatus:
+        """Blocks until the job ends, or until all its services' replicas are healthy on the newest model.
+
+        Raises WaitTimeout after `timeout` seconds, and then the job goes on.
+        """
+        if until not in ("end", "serving"):
+            raise UsageError(f'A wait is until "end" or "serving", and not "{until}".')
+        if until == "serving":
+            serving = ServingWait()
+            for news in follow(self, with_logs=False, timeout=timeout):
+                if serving.is_over(news.status, is_from_master=news.is_from_master):
+                    break
+            if check and (failure := why_not_serving(news.status, serving)):
+                raise failure
+            return news.status
         for news in follow(self, with_logs=False, timeout=timeout):
             status = news.status
         if check and status.state is not JobState.SUCCEEDED:
@@ -153,6 +183,15 @@ class Job:
         return status
 
 
+def why_not_serving(status: JobStatus, serving: ServingWait) -> JobFailed | None:
+    """Once that wait is over."""
+    if status.state is JobState.SUCCEEDED:
+        return NotServing(status, f"{status.name} has been stopped. Submit it again; with --key, add --rerun.")
+    if status.ended:
+        return JobFailed(status)
+    return NotServing(status, serving.failure) if serving.failure else None
+
+
 def order_stop(job: Job) -> None:
     reader = JobReader(job._scheduler, job.id, with_logs=False)
     status = reader.look()[0]
@@ -214,7 +253,7 @@ def follow(job: Job, *, with_logs: bool, timeout: float | None = None, until_end
             reached_at = looked_at
         status, changed_at = latest, changed_at if latest == status else looked_at
         done = not reader.behind and (status.ended or not until_end)
-        yield News(status, entries, reader.gap_in_logs() if done else None)
+        yield News(status, entries, reader.gap_in_logs() if done else None, reader.live)
         if done:
             return
         if left is not None and left <= 0 and not status.ended:

@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 
 import yarnml
+from yarnml.client.services import service_plan
 from yarnml.client.validation import kinds_of, restart_of
 from yarnml.frameworks import FRAMEWORKS
 from yarnml.hadoop.identity import current_user
@@ -121,6 +122,7 @@ def _role_plan(job: ResolvedSpec, name: str, kind: Kind) -> RolePlan:
         vcores=role.vcores,
         gpus=role.gpus,
         kind=kind,
+        service=service_plan(job, name) if kind is Kind.SERVICE else None,
         after=sorted(job.roles_before(name)),
         node_label=job.spec.node_label if role.node_label is None else role.node_label,
         nodes=role.nodes,

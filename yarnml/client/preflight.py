@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from yarnml.client.services import model_problems
 from yarnml.errors import ClusterError, Problem
 from yarnml.frameworks import FRAMEWORKS
 from yarnml.hadoop.config import HadoopConfig
@@ -34,6 +35,7 @@ def data_problems(job: ResolvedSpec, plan: JobPlan, *, local: bool, may_write: b
         location, written = Location.parse(plan.search.study), job.spec.tune.study
         if why := _out_of_reach(location, written, local) or _unwritable(location, "a study", may_write):
             yield job.problem(("tune", "study"), f"{written} {why}")
+    yield from model_problems(job, plan, local=local)
     for name, output in plan.outputs.items():
         location, written = Location.parse(output.url), job.spec.outputs[name].path
         if why := _out_of_reach(location, written, local) or _output_mistake(location, output, precious, may_write):

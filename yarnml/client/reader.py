@@ -16,6 +16,7 @@ from yarnml.hadoop.identity import current_user
 from yarnml.history.folder import JobFolder, Record
 from yarnml.history.journal import Decoder, Entry
 from yarnml.protocol.codec import decode
+from yarnml.protocol.service import out_of_service
 from yarnml.protocol.status import Cause, JobState, JobStatus, TaskState, TrialState, Update, from_timestamp, some_of
 
 _LINGER_SECONDS = 30  # how long a verdict waits for YARN to show it too
@@ -154,6 +155,8 @@ class JobReader:
         status = self._told or recorded or replace(report.status, state=JobState.PENDING)
         if recorded and recorded.state is JobState.RUNNING and status.state is JobState.PENDING:
             status = recorded
+        if report.status.state is JobState.PENDING:  # between two masters
+            status = replace(status, services=out_of_service(status.services))
         waiting = report.status.waiting if report.status.state is JobState.PENDING else None
         return replace(self._with_scheduler_facts(status), waiting=waiting or "Waiting for the job's master to answer")
 
@@ -241,5 +244,6 @@ def _cut_short(known: JobStatus, ending: JobStatus) -> JobStatus:
         finished_at=ending.finished_at,
         tasks=[task if task.state.ended else replace(task, state=cut_off) for task in known.tasks],
         trials=[each if each.state.is_final else replace(each, state=TrialState.STOPPED) for each in known.trials],
+        services=out_of_service(known.services),
         waiting=None,
     )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from yarnml.client.services import service_mistakes
 from yarnml.frameworks import FRAMEWORKS
 from yarnml.frameworks.base import RoleOutline
 from yarnml.hadoop.config import HadoopConfig
@@ -26,7 +27,7 @@ def kinds_of(job: ResolvedSpec) -> dict[str, Kind]:
 
 
 def restart_of(job: ResolvedSpec, role: str) -> Restart:
-    if job.roles[role].start == "alone":
+    if job.roles[role].start == "alone" or job.roles[role].kind == "service":
         return Restart.ALONE
     return Restart(job.roles[role].restart or FRAMEWORKS[job.spec.framework].default_restart(role, _outlines(job)))
 
@@ -69,7 +70,8 @@ class _Frameworks:
     def check(self, job: ResolvedSpec) -> Iterator[Finding]:
         framework, kinds = FRAMEWORKS[job.spec.framework], kinds_of(job)
         yield from framework.check(_outlines(job))
-        if kinds and Kind.TASK not in kinds.values():
+        yield from service_mistakes(job)
+        if kinds and {Kind.TASK, Kind.SERVICE}.isdisjoint(kinds.values()):
             yield ("roles",), "none is of kind task, so the job would wait for nothing; add one, or set `kind: task`"
         for name, role in job.roles.items():
             for field, others in role.awaited.items():

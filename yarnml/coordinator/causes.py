@@ -41,6 +41,8 @@ def of_exit(role: RolePlan, task: Task, host: str, exited: Exited) -> Cause:
         return replace(cause, kind="memory", message=message, hint=f"Raise roles.{task.role}.memory.")
     if exited.disk_is_full:
         return replace(cause, kind="disk", message=f"{cause.message}, whose disk is full", hint=_FULL_DISK)
+    if exited.exit_code == 0:
+        return replace(cause, hint="A service must run until it is stopped. Keep its server in the foreground.")
     if exited.signal == "SIGKILL":
         hint = f"If nobody killed it, the kernel ran out of memory for it: raise roles.{task.role}.memory."
         return replace(cause, hint=f"{hint} It had {memory}." if exited.peak_mib else hint)

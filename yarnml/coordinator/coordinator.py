@@ -4,7 +4,21 @@ Events only record what has happened. Then one pass compares the job with what i
 instructions that close the gap. So events may be lost, late or repeated, and a busy master may hand over many at once.
 """
 
-from yarnml.coordinator import deadlines, ending, events, faults, gangs, losses, pool, runs, saving, takeover, timeline
+from yarnml.coordinator import (
+    deadlines,
+    ending,
+    events,
+    faults,
+    gangs,
+    losses,
+    pool,
+    replicas,
+    runs,
+    saving,
+    services,
+    takeover,
+    timeline,
+)
 from yarnml.coordinator.instructions import Instruction, OpenCheckpoints
 from yarnml.coordinator.state import Fault, Phase, State
 from yarnml.coordinator.turn import Turn
@@ -72,6 +86,8 @@ def _record(turn: Turn, event: events.Event) -> None:
             saving.committed(turn, event)
         case events.OutputsPublished():
             ending.published(turn, event)
+        case events.ModelsListed():
+            replicas.listed(turn, event)
 
 
 def _open_checkpoints(turn: Turn) -> None:
@@ -96,6 +112,7 @@ def _reconcile(turn: Turn) -> None:
     if state.stop_is_due and state.phase is Phase.RUNNING:
         ending.obey_stop(turn)
     if state.phase is Phase.RUNNING:
+        services.advance(turn)
         gangs.advance(turn)
     else:
         faults.close_the_books(turn)

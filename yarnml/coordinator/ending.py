@@ -35,7 +35,9 @@ def obey_stop(turn: Turn) -> None:
     if any(not fault.forgiven for fault in state.faults) or not is_resize:
         return
     working = [task for task in tasks if turn.kind_of(task) is Kind.TASK and (task.draining or task in leavers)]
-    if not working or any(gang.generation and gang.stage is Stage.FORMING for gang in state.gangs):
+    has_served = any(service.has_served or state.finished_roles for service in state.services.values())
+    restarting = (gang for gang in state.gangs if gang.generation and gang.stage is Stage.FORMING)
+    if not (working or has_served) or not all(map(state.is_service, restarting)):
         why = "it was asked to stop while it was waiting to start or restart, with nothing to publish"
         fail(turn, Fault(Cause("killed", why), state.now))
         return
@@ -45,6 +47,8 @@ def obey_stop(turn: Turn) -> None:
     has_left = [task for task in leavers if task.state.ended]
     _drop_waiting_tasks(state)
     turn.stop(working, Urgency.SAVE)
+    if not working:
+        notice_success(turn)
     for task in has_left:
         collect(turn, task)
 
@@ -92,6 +96,7 @@ def notice_success(turn: Turn) -> None:
     awaited = [name for name, role in turn.plan.roles.items() if role.kind is Kind.TASK]
     if state.phase is Phase.RUNNING:
         is_done = state.finished_roles.issuperset(awaited) and all(fault.forgiven for fault in state.faults)
+        is_done &= not state.services
     else:
         is_done = state.phase is Phase.SAVING and all(task.state.ended for task in state.tasks_of(*awaited))
     if is_done:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from yarnml.protocol.checkpoints import Checkpoint
 from yarnml.protocol.messages import AgentMessage, Hello
 from yarnml.protocol.search import Params
+from yarnml.protocol.service import Version
 from yarnml.protocol.status import Cause, Trial
 
 
@@ -108,6 +109,14 @@ class OutputsPublished:
     is_incomplete: bool = False  # the error is that there was nothing fit to publish
 
 
+@dataclass(frozen=True)
+class ModelsListed:
+    at: float
+    role: str
+    versions: list[Version]  # oldest first
+    error: str | None = None
+
+
 # Of a search alone
 
 
@@ -155,6 +164,7 @@ Event = (
     | CheckpointsOpened
     | CheckpointCommitted
     | OutputsPublished
+    | ModelsListed
     | StudyOpened
     | Suggested
     | Hopeless

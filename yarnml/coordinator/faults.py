@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from yarnml.coordinator import causes, ending, gangs, pool, timeline
+from yarnml.coordinator import causes, ending, gangs, pool, replicas, timeline
 from yarnml.coordinator.state import Fault, Phase, Stage, State, Task
 from yarnml.coordinator.turn import Turn
 from yarnml.frameworks import FRAMEWORKS
@@ -12,7 +12,7 @@ from yarnml.protocol.status import Cause, Restarted, TaskState, to_timestamp
 _RACE_SECONDS = 1  # a peer's exit can overtake the news of the lost container that caused it
 _MOST_RESTARTS_KEPT = 20
 
-_OWN_TO_RETRY = ("exit", "signal", "memory", "virtual_memory", "stall", "task_timeout")
+_OWN_TO_RETRY = ("exit", "signal", "memory", "virtual_memory", "stall", "task_timeout", "health")
 _BY_THE_SCHEDULER = ("preempted", "node_lost")
 _NOT_THE_NODES = ("preempted", "memory", "virtual_memory", "stall", "task_timeout", "master", "checkpoint")
 
@@ -25,6 +25,13 @@ def task_failed(turn: Turn, task: Task, fault: Fault, *, saving: bool = False) -
         task.active = False
         if state.cause is None:
             turn.warn(f"{fault.cause.message}. It is a sidecar, so the job goes on.")
+        return
+    if role.service and (state.phase is not Phase.RUNNING or not task.active):
+        if state.cause is None:
+            turn.warn(f"{fault.cause.message}. It was about to be stopped.")
+        return
+    if role.service and gang.stage is Stage.RUNNING:
+        state.faults.append(replicas.failed(state, task, fault))
         return
     if _can_do_without(turn, task):
         task.active = False
@@ -69,7 +76,7 @@ def never_became_ready(turn: Turn, name: str, fault: Fault) -> None:
     strikes[:] = [state.now] * pool.STRIKES_TO_SHUN
     if task:
         gang.picky_until = gang.picky_until or state.now + gangs.PICKY_SECONDS
-        state.faults.append(replace(fault, dispensable=True))
+        state.faults.append(replace(fault, dispensable=True, free=replicas.has_served(state, container.role)))
     elif supply.duds == pool.MOST_DUDS:
         turn.warn(f"{container.role} asks for no more spares, and grows no further: {fault.cause.message}.")
 
@@ -129,7 +136,8 @@ def _pay_for(turn: Turn, fault: Fault) -> None:
     state = turn.state
     state.faults.remove(fault)
     note_restart(state, fault, _who_pays(fault))
-    if fault.container and (fault.gangs or fault.alone) and points_at_its_node(fault.cause):
+    replicas.blame_version(turn, fault)
+    if fault.container and (fault.gangs or fault.alone) and not fault.free and points_at_its_node(fault.cause):
         strikes = state.strikes.setdefault(state.containers[fault.container].host, [])
         strikes += [state.now] * (pool.STRIKES_TO_SHUN if fault.cause.kind == "disk" else 1)
         del strikes[: -pool.STRIKES_TO_SHUN]

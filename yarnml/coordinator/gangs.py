@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from yarnml.coordinator import homes, pool
 from yarnml.coordinator.launch import start_messages
-from yarnml.coordinator.state import Gang, Stage, Task
+from yarnml.coordinator.state import Gang, Stage, State, Task
 from yarnml.coordinator.turn import Turn
 from yarnml.protocol.messages import Urgency
 from yarnml.protocol.plan import Kind, Restart
@@ -23,11 +23,11 @@ def advance(turn: Turn) -> None:
         if gang.stage is Stage.WAITING and _is_due(turn, gang):
             gang.stage, gang.granted_at = Stage.FORMING, state.now
             gang.lacking_since = state.now if gang.after else min(turn.plan.submitted_at, state.now)
-        if gang.stage is Stage.RUNNING:
+        if gang.stage is Stage.RUNNING and not state.is_service(gang):
             _keep_running(turn, gang)
         if gang.stage is Stage.HALTING:
             _keep_halting(turn, gang)
-        if gang.stage is Stage.FORMING:
+        if gang.stage is Stage.FORMING and not state.is_service(gang):
             _keep_forming(turn, gang)
         if not pool.lacking(state, gang):
             gang.lacking_since = None
@@ -69,7 +69,7 @@ def make_pending(turn: Turn, task: Task) -> None:
 
 def _serves(turn: Turn, gang: Gang, other: Gang) -> bool:
     has_server = any(turn.plan.roles[role].kind is Kind.SERVER for role in gang.roles)
-    return has_server and set(gang.after) < set(other.after)
+    return has_server and set(gang.after) < set(other.after) and not turn.state.is_service(other)
 
 
 def _is_due(turn: Turn, gang: Gang) -> bool:
@@ -89,12 +89,16 @@ def _keep_forming(turn: Turn, gang: Gang) -> None:
     if any(task.container is None for task in needed):
         pool.give_back_if_stuck(turn, gang)
     elif all(map(state.is_ready, needed)) and (ready or not waiting) and _may_start(turn, gang):
-        gang.stage, gang.gathering_until, gang.picky_until, gang.give_backs = Stage.RUNNING, None, 0, 0
-        gang.started_at = state.now if gang.started_at is None else gang.started_at
-        gang.formation += 1
+        set_running(state, gang)
         gang.generation += 1
         homes.assign(state, gang, ready)
-        _start(turn, gang, ready, new_ports=True)
+        start(turn, gang, ready, new_ports=True)
+
+
+def set_running(state: State, gang: Gang) -> None:
+    gang.stage, gang.gathering_until, gang.picky_until, gang.give_backs = Stage.RUNNING, None, 0, 0
+    gang.started_at = state.now if gang.started_at is None else gang.started_at
+    gang.formation += 1
 
 
 def _may_start(turn: Turn, gang: Gang) -> bool:
@@ -104,6 +108,9 @@ def _may_start(turn: Turn, gang: Gang) -> bool:
     if turn.plan.checkpoints and not state.saves.is_open:
         return False
     if any(_serves(turn, other, gang) and other.stage is not Stage.RUNNING for other in state.gangs):
+        return False
+    services = (other for other in state.gangs if state.is_service(other) and set(other.after) <= set(gang.after))
+    if any(other.stage is not Stage.RUNNING for other in services):  # whose addresses its tasks are to be told
         return False
     if any(not fault.forgiven and fault.alone is None for fault in state.faults):
         return False
@@ -149,7 +156,7 @@ def _keep_running(turn: Turn, gang: Gang) -> None:
             return
         if state.is_ready(task) and not state.stop_is_due:
             gang.generation += not _is_latecomer(gang, task, waiting)
-            _start(turn, gang, [task], new_ports=moves)
+            start(turn, gang, [task], new_ports=moves)
     if _should_resize(turn, gang):
         halt(turn, gang, saving=True)
 
@@ -215,7 +222,7 @@ def _returns(turn: Turn, task: Task) -> bool:
     return not task.active and turn.plan.roles[task.role].may_fail and task.role not in turn.state.finished_roles
 
 
-def _start(turn: Turn, gang: Gang, tasks: list[Task], *, new_ports: bool) -> None:
+def start(turn: Turn, gang: Gang, tasks: list[Task], *, new_ports: bool) -> None:
     state = turn.state
     gang.active_at, gang.inherited = state.now, set(state.saves.committing)
     gang.recovering_until = state.now + _RECOVERY_SECONDS if gang.generation > 1 else 0
@@ -228,6 +235,6 @@ def _start(turn: Turn, gang: Gang, tasks: list[Task], *, new_ports: bool) -> Non
         role = turn.plan.roles[task.role]
         if role.packed_on and state.host_of(task) not in role.packed_on:
             turn.warn(f"{task.role} is not packed, as YARN had no room left on {some_of(role.packed_on)}.")
-    for task, start in start_messages(turn.plan, state, gang, tasks):
-        task.run = start.run
-        turn.send(task, start)
+    for task, message in start_messages(turn.plan, state, gang, tasks):
+        task.run = message.run
+        turn.send(task, message)

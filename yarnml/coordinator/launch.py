@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 
 from yarnml.coordinator.state import Gang, Stage, State, Task
 from yarnml.frameworks import FRAMEWORKS
 from yarnml.frameworks.base import Layout, Member, thread_settings
 from yarnml.protocol import tensorboard
 from yarnml.protocol.inputs import HOMES
-from yarnml.protocol.messages import Prepare, Run, Start
+from yarnml.protocol.messages import Prepare, Ready, Run, Start
 from yarnml.protocol.plan import JobPlan, Kind, RolePlan
 from yarnml.protocol.status import TaskState
 
@@ -33,7 +34,8 @@ def prepare_message(plan: JobPlan, name: str) -> Prepare:
         watch_for_stalls=plan.timeouts.stall is not None or plan.search is not None,
         inputs={} if role.is_tensorboard else plan.inputs,
         cache_mib=plan.cache_mib,
-        wants_second_port=name == framework.role_with_second_port(plan),
+        wants_second_port=name == framework.role_with_second_port(plan) or role.service is not None,
+        service=role.service,
     )
 
 
@@ -78,6 +80,7 @@ def start_messages(plan: JobPlan, state: State, gang: Gang, tasks: list[Task]) -
             metric=plan.search.question.metric if plan.search else None,
             writes_events=plan.tensorboard is not None and not role.is_tensorboard,
             shows_events=plan.tensorboard if role.is_tensorboard else None,
+            model=state.services[task.role].replicas[task.name].model if role.service else None,
         )
         yield task, start
 
@@ -108,9 +111,15 @@ def _members(plan: JobPlan, state: State) -> tuple[list[Member], list[Member]]:
     present: list[Member] = []
     departed: list[Member] = []
     for task in tasks:
-        if address := task.address:
-            role, node = plan.roles[task.role], state.host_of(task) or ""
+        role, node = plan.roles[task.role], state.host_of(task) or ""
+        if address := front_of(state, task) if role.service else task.address:
             place = task.role, task.index, address.host, address.port, node, address.interface
             member = Member(*place, role.processes, role.gpus, role.vcores, address.second_port)
-            (present if task.role in live_roles else departed).append(member)
+            (present if task.role in live_roles or role.service else departed).append(member)
     return present, departed
+
+
+def front_of(state: State, task: Task) -> Ready | None:
+    """A replica's public address, which lasts as long as its container."""
+    ready = state.containers[task.container or ""].ready if state.can_use(task.container) else None
+    return ready and replace(ready, port=ready.second_port or 0)

@@ -185,6 +185,8 @@ def _is_over(turn: Turn, task: Task) -> bool:
     state = turn.state
     if state.phase is not Phase.RUNNING or not task.active:
         return task.state.ended
+    if task.role in state.services:
+        return False
     is_rerun = state.gangs[task.gang].stage is Stage.HALTING and task.role not in state.finished_roles
     return task.state in (TaskState.SUCCEEDED, TaskState.STOPPED) and not is_rerun
 

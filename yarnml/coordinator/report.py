@@ -3,6 +3,7 @@
 from collections import Counter
 
 from yarnml.coordinator import advice, launch, measures, pool, saving
+from yarnml.coordinator.service_report import service_status, service_waits_for
 from yarnml.coordinator.state import Gang, Phase, Stage, State, Task
 from yarnml.protocol import tensorboard
 from yarnml.protocol.plan import JobPlan, Kind, RolePlan
@@ -37,6 +38,7 @@ def job_status(plan: JobPlan, state: State) -> JobStatus:
             for name, role in plan.roles.items()
             if role.max_instances
         },
+        services={role: service_status(plan, state, role) for role in state.services},
         checkpoint=checkpoint.step if checkpoint else None,
         stopped=state.stop_ordered,
         step=spokesman.step if spokesman else None,
@@ -140,6 +142,8 @@ def _gang_waits_for(plan: JobPlan, state: State, gang: Gang) -> str | None:
         return f"Waiting for capacity{away}: has {granted_against_asked(state, gang)}"
     if unready := [t.name for t in tasks if t.state is TaskState.PENDING and t.container and not state.is_ready(t)]:
         return f"Waiting for {some_of(unready)} to be ready"
+    if gang.stage is Stage.RUNNING and state.is_service(gang):
+        return service_waits_for(plan, state, gang.roles[0])
     if gang.stage is Stage.FORMING and plan.checkpoints and not state.saves.is_open:
         return f"Waiting for {plan.checkpoints.url}"
     left = [task.name for task in tasks if task.state is TaskState.RUNNING and plan.roles[task.role].kind is Kind.TASK]

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from yarnml.coordinator import causes, ending, faults, losses, measures, pool, saving
+from yarnml.coordinator import causes, ending, faults, losses, measures, pool, replicas, saving
 from yarnml.coordinator.instructions import ReleaseContainer, Send
 from yarnml.coordinator.launch import prepare_message
 from yarnml.coordinator.state import Fault, Phase, Stage, Task
@@ -47,6 +47,9 @@ def hear(turn: Turn, name: str, message: messages.AgentMessage) -> None:
             losses.lose(turn, name, Cause(kind, text, container.task))
         case messages.Evicted():
             losses.evicted(turn, name)
+        case messages.ModelFetched():
+            if task and (cause := replicas.fetched(turn, task, message)) and state.phase is Phase.RUNNING:
+                ending.fail(turn, Fault(cause, state.now))
         case _ if task and message.run == task.run and task.busy:
             _hear_of_run(turn, task, message)
 
@@ -68,6 +71,12 @@ def _hear_of_run(turn: Turn, task: Task, message: messages.RunMessage) -> None:
             for fault in turn.state.faults:
                 if fault.cause.kind == "stall" and task.gang in fault.gangs:
                     fault.cause = replace(fault.cause, stacks={**fault.cause.stacks, task.name: message.text})
+        case messages.Healthy() if task.state is TaskState.RUNNING:
+            replicas.became_healthy(turn.state, task)
+        case messages.Unhealthy(_, reason, hint) if task.state is TaskState.RUNNING and task.asked is None:
+            cause = Cause("health", f"{task.name} on {turn.state.host_of(task)} {reason}", task.name, hint=hint)
+            turn.stop([task], messages.Urgency.END)
+            faults.task_failed(turn, task, Fault(cause, turn.state.now, task.container))
         case messages.Exited() if task.state is TaskState.RUNNING:
             _exited(turn, task, message)
         case messages.Exited() if task.state is TaskState.FAILED and task.exit_code is None:  # it had been evicted
@@ -96,7 +105,7 @@ def _exited(turn: Turn, task: Task, exited: messages.Exited) -> None:
         state.has_stopped_any |= state.work_is_done
         if task.interrupted and not exited.by_sigterm and gang.is_saving and not state.faults:
             turn.warn(f"{task.name} failed while it was saving for a resize. See its log.")
-    elif exited.exit_code == 0:
+    elif exited.exit_code == 0 and task.role not in state.services:
         task.state, task.exit_code = TaskState.SUCCEEDED, 0
         if task.name == plan.chief and turn.kind_of(task) is Kind.TASK and gang.stage is Stage.RUNNING:
             gang.chief_ended_at = state.now
@@ -107,7 +116,8 @@ def _exited(turn: Turn, task: Task, exited: messages.Exited) -> None:
         cause = causes.of_exit(plan.roles[task.role], task, container.host, exited)
         faults.task_failed(turn, task, Fault(cause, state.now, task.container))
         return
-    if gang.stage is Stage.RUNNING:
+    is_rolled_or_retired = task.role in state.services and (state.phase is Phase.RUNNING or not task.active)
+    if gang.stage is Stage.RUNNING and not is_rolled_or_retired:
         ending.collect(turn, task)
 
 
@@ -122,6 +132,8 @@ def _was_interrupted(task: Task, exited: messages.Exited) -> bool:
 def _was_our_doing(turn: Turn, task: Task, exited: messages.Exited) -> bool:
     """A task may well fall over when another is stopped, before its own Stop reaches it."""
     state = turn.state
+    if task.role in state.services:
+        return exited.stopped
     if state.phase is not Phase.SAVING:
         others_were_stopped = state.has_stopped_any or state.gangs[task.gang].is_saving
         return exited.stopped or (exited.exit_code != 0 and others_were_stopped)

@@ -7,6 +7,7 @@ from yarnml.protocol.checkpoints import Checkpoint, Part
 from yarnml.protocol.messages import Ready, Run, Urgency
 from yarnml.protocol.metrics import Span, Usage, Values
 from yarnml.protocol.plan import JobPlan
+from yarnml.protocol.service import Refusal, Version
 from yarnml.protocol.status import Cause, Restarted, TaskState
 
 
@@ -125,6 +126,35 @@ class Fault:
     dispensable: bool = False  # the job can do without that container, or had nothing running in it
     free: bool = False  # it spends no restart, whatever its kind
     forgiven: bool = False
+    untried: Version | None = None  # the model that a replica was changing to
+
+
+@dataclass
+class Replica:
+    """What a service's task has besides."""
+
+    model: Version | None = None  # of its latest run
+    healthy_since: float | None = None  # that run
+    proven: Version | None = None  # the last on which it was healthy
+    next: Version | None = None  # chosen for its next run
+    stumbles: int = 0  # failures in a row, with no steady health between them
+    start_at: float = 0
+    container: str | None = None  # that the rest is about
+    fetched: list[Version] = field(default_factory=list)
+    fetching: Version | None = None
+    failed_fetches: int = 0  # in a row
+    fetch_at: float = 0
+    siblings: list[str] = field(default_factory=list)  # as it was last told
+
+
+@dataclass
+class Service:
+    has_model: bool
+    replicas: dict[str, Replica]  # by task
+    has_served: bool = False  # some replica has been healthy
+    versions: list[Version] = field(default_factory=list)  # as last listed, oldest first
+    listing_error: str | None = None
+    refused: list[Refusal] = field(default_factory=list)
 
 
 @dataclass
@@ -147,6 +177,7 @@ class State:
     tasks: dict[str, Task] = field(default_factory=dict)
     gangs: list[Gang] = field(default_factory=list)
     supplies: dict[str, Supply] = field(default_factory=dict)
+    services: dict[str, Service] = field(default_factory=dict)  # by role
     containers: dict[str, Container] = field(default_factory=dict)
     held: set[str] = field(default_factory=set)  # the containers not yet released
     finished_roles: set[str] = field(default_factory=set)
@@ -169,16 +200,22 @@ class State:
 
     @classmethod
     def initial(cls, plan: JobPlan, job_id: str, master_attempt: int, *, has_one_node: bool = False) -> "State":
-        """Roles that wait for the same roles form one gang."""
+        """Roles that wait for the same roles form one gang, and each service has its own."""
         state = cls(job_id, master_attempt, has_one_node)
         for name, role in plan.roles.items():
-            number = next((n for n, gang in enumerate(state.gangs) if gang.after == role.after), len(state.gangs))
+            shared = (
+                n for n, gang in enumerate(state.gangs) if gang.after == role.after and not state.is_service(gang)
+            )
+            number = len(state.gangs) if role.service else next(shared, len(state.gangs))
             if number == len(state.gangs):
                 state.gangs.append(Gang(role.after))
             state.gangs[number].roles.append(name)
             state.supplies[name] = Supply(size=role.most)
             tasks = (Task(name, index, number, active=index < role.instances) for index in range(role.most))
             state.tasks.update((task.name, task) for task in tasks)
+            if role.service:
+                replicas = {f"{name}:{index}": Replica() for index in range(role.most)}
+                state.services[name] = Service(role.service.model is not None, replicas)
         return state
 
     @property
@@ -191,6 +228,9 @@ class State:
 
     def tasks_of(self, *roles: str) -> list[Task]:
         return [task for task in self.tasks.values() if task.active and task.role in roles]
+
+    def is_service(self, gang: Gang) -> bool:
+        return gang.roles[0] in self.services
 
     def host_of(self, task: Task) -> str | None:
         return self.containers[task.container].host if task.container else None

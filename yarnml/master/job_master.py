@@ -1,7 +1,7 @@
 """The master of an ordinary job: its coordinator, its checkpoints and its outputs."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
@@ -16,6 +16,7 @@ from yarnml.coordinator.report import job_status, tensorboard_task
 from yarnml.errors import YarnmlError
 from yarnml.master.keeper import FolderTaken, Keeper
 from yarnml.master.master import Master
+from yarnml.master.models import listings
 from yarnml.protocol.checkpoints import Checkpoint, Part
 from yarnml.protocol.messages import AskDealer, Measured
 from yarnml.protocol.plan import JobPlan
@@ -37,6 +38,14 @@ class JobMaster(Master):
     def close(self) -> None:
         super().close()
         self._keeper_thread.shutdown(wait=False)
+
+    def _chores(self) -> list[Coroutine[Any, Any, None]]:
+        folders = {name: role.service.model for name, role in self._plan.roles.items() if role.service}
+        return [*super()._chores(), *(self._watch_models(name, url) for name, url in folders.items() if url)]
+
+    async def _watch_models(self, role: str, url: str) -> None:
+        async for found, error in listings(url):
+            self._tell(events.ModelsListed(self._now(), role, found, error))
 
     def _decide(self, batch: list[events.Event]) -> list[instructions.Instruction]:
         self._chart(batch)

@@ -101,7 +101,7 @@ class Master(ABC):
             self._in_background(self._announce())
         if self._event_files:
             self._in_background(self._event_files.keep_storing())
-        for work in (self._tick(), self._watch_containers(), self._keep_record(), self._tell_of_measurements()):
+        for work in self._chores():
             self._in_background(work)
         finish = await self._finish
         for task in list(self._background):
@@ -137,6 +137,9 @@ class Master(ABC):
         return None
 
     # What differs between a job and a search
+
+    def _chores(self) -> list[Coroutine[Any, Any, None]]:
+        return [self._tick(), self._watch_containers(), self._keep_record(), self._tell_of_measurements()]
 
     def _adopt(self, state: State) -> None:
         self._state = state

@@ -77,6 +77,7 @@ class _Relocation:
             **{("outputs", name): each.path for name, each in spec.outputs.items()},
             ("checkpoints",): spec.checkpoints.path if spec.checkpoints else None,
             ("tensorboard",): spec.tensorboard,
+            **{("roles", name, "model"): role.model for name, role in self._job.roles.items()},
         }
         why = "is a path on this machine, and Oozie runs the job from another; give an hdfs:// URL"
         relative = [key for key, path in paths.items() if path and ":/" not in path and not path.startswith("/")]

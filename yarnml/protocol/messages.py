@@ -10,6 +10,7 @@ from yarnml.protocol.metrics import Readings, Usage
 from yarnml.protocol.plan import Network, Payload
 from yarnml.protocol.ports import PortUse
 from yarnml.protocol.search import trial_name
+from yarnml.protocol.service import ServicePlan, Version
 
 WARNING = "warning: "  # starts a line that an agent's helper has for the user
 
@@ -70,6 +71,7 @@ class Prepare:
     inputs: dict[str, InputPlan] = field(default_factory=dict)
     cache_mib: int | None = None
     wants_second_port: bool = False
+    service: ServicePlan | None = None  # whose front listens on the second port
     secrets: dict[str, str] = field(default_factory=dict, repr=False)  # as in `Start`, to copy or mount inputs with
 
 
@@ -106,6 +108,7 @@ class Start:
     metric: str | None = None  # a trial's, which it may report by printing it
     writes_events: bool = False  # for TensorBoard
     shows_events: str | None = None  # their URL, for TensorBoard's sidecar
+    model: Version | None = None  # a service's, which the agent has fetched
     # Filled in on the way out, so that the coordinator, its state and its instructions never hold one.
     secrets: dict[str, str] = field(default_factory=dict, repr=False)
 
@@ -215,6 +218,39 @@ class Stacks:
     text: str
 
 
+@dataclass(frozen=True)
+class FetchModel:
+    version: Version
+    keep: list[Version]  # the container's others are removed
+
+
+@dataclass(frozen=True)
+class ModelFetched:
+    version: Version
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Siblings:
+    """The fronts of other replicas that are healthy, for while this one's server is away."""
+
+    addresses: list[str]
+
+
+@dataclass(frozen=True)
+class Healthy:
+    run: Run
+
+
+@dataclass(frozen=True)
+class Unhealthy:
+    """For good: the run gets no more requests."""
+
+    run: Run
+    reason: str
+    hint: str | None = None
+
+
 class Urgency(enum.IntEnum):
     SAVE = 1  # the task takes the time that it needs
     END = 2  # it has a few seconds, and what it has saved is still uploaded
@@ -275,8 +311,12 @@ class Uploaded:
 
 
 # There is no goodbye: the master releases a container by closing its connection.
-RunMessage = Measured | PartSaved | SaveFailed | AskLatest | Damaged | Stacks | Exited | Drained | Uploaded
-AgentMessage = Ready | Unfit | Heartbeat | Evicted | RunMessage
+RunMessage = (
+    Measured | PartSaved | SaveFailed | AskLatest | Damaged | Stacks | Exited | Drained | Uploaded | Healthy | Unhealthy
+)
+AgentMessage = Ready | Unfit | Heartbeat | Evicted | ModelFetched | RunMessage
 Parcel = Printed | EventBytes | TensorBoardSaid  # these come with bytes, and are not for the coordinator
-MasterMessage = Tokens | Prepare | Start | Latest | Dealt | AskStacks | AskTensorBoard | Stop | Upload
+MasterMessage = (
+    Tokens | Prepare | Start | Latest | Dealt | AskStacks | AskTensorBoard | Stop | Upload | FetchModel | Siblings
+)
 Message = Hello | Parcel | AskDealer | AgentMessage | MasterMessage

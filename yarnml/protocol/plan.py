@@ -8,6 +8,7 @@ from yarnml.protocol import tensorboard
 from yarnml.protocol.inputs import InputPlan
 from yarnml.protocol.ports import DEFAULT_PORTS, PortRange
 from yarnml.protocol.search import SearchPlan
+from yarnml.protocol.service import ServicePlan
 
 # What the client puts beside the master, and (the last two) beside every agent.
 PLAN_FILE = "plan.json"
@@ -34,6 +35,7 @@ class Kind(str, enum.Enum):
     TASK = "task"  # the job waits for it
     SERVER = "server"  # stopped at the end; its failure fails the job
     SIDECAR = "sidecar"  # stopped at the end; its failure only warns
+    SERVICE = "service"  # kept healthy until `yarnml stop`
 
 
 class Restart(str, enum.Enum):
@@ -98,6 +100,7 @@ class RolePlan:
     placement: str = "any"
     hosts: list[str] = field(default_factory=list)  # those that `nodes` and `racks` stood for at submission
     packed_on: list[str] = field(default_factory=list)  # the hosts that had room for it at submission
+    service: ServicePlan | None = None  # for that kind alone
 
     @property
     def is_tensorboard(self) -> bool:

@@ -10,6 +10,7 @@ from yarnml.errors import ClusterError
 from yarnml.protocol.codec import encode
 from yarnml.protocol.metrics import Usage, Values
 from yarnml.protocol.search import Params, in_words
+from yarnml.protocol.service import ServiceStatus
 from yarnml.protocol.units import counted, format_duration
 
 _MOST_NAMES = 8
@@ -64,6 +65,7 @@ EXIT_CODES = {
     "memory": 1,
     "virtual_memory": 1,
     "setup": 1,
+    "health": 1,
     "input": 1,
     "output": 1,
     "checkpoint": 1,
@@ -224,6 +226,7 @@ class JobStatus:
     restarts: list[Restarted] = field(default_factory=list)  # the latest
     restarts_spent: dict[str, int] = field(default_factory=dict)
     sizes: dict[str, Size] = field(default_factory=dict)
+    services: dict[str, ServiceStatus] = field(default_factory=dict)  # by role
     checkpoint: int | None = None  # the step of the last whole one
     stopped: bool = False  # by `yarnml stop`
     step: int | None = None  # the chief's latest

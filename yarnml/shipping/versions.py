@@ -2,20 +2,21 @@
 
 import re
 
-from yarnml.hadoop.storage import Location
+from yarnml.hadoop.storage import Location, modified_at
+from yarnml.protocol.service import Version
 
 _VERSION = re.compile(r"v?[0-9]")
 
 
-def versions(folder: Location) -> list[str]:
+def versions(folder: Location) -> list[Version]:
     """Oldest first; none if the folder does not exist."""
-    folders = (name for name, entry in folder.children().items() if entry["type"] == "directory")
-    return sorted(filter(_VERSION.match, folders), key=_order)
+    folders = {name: entry for name, entry in folder.children().items() if entry["type"] == "directory"}
+    return [Version(name, modified_at(folders[name])) for name in sorted(filter(_VERSION.match, folders), key=_order)]
 
 
-def following(version: str | None) -> str:
+def following(version: Version | None) -> str:
     """A number that comes after it."""
-    return str(int(re.findall("[0-9]+", version)[0]) + 1) if version else "1"
+    return str(int(re.findall("[0-9]+", version.name)[0]) + 1) if version else "1"
 
 
 def _order(name: str) -> tuple[list[int | str], str]:

@@ -30,6 +30,7 @@ from yarnml.spec.fields import (
 )
 from yarnml.spec.python_choice import PythonChoice
 from yarnml.spec.section import Section
+from yarnml.spec.service import Health, Requests
 from yarnml.spec.tune import Tune
 
 
@@ -180,8 +181,15 @@ class Role(Section):
     """For one container. A task with none sees none."""
     processes: Positive | None = None
     """Ranks in one container. The default is one for each GPU under pytorch and horovod, else 1."""
-    kind: Annotated[Literal["task", "server", "sidecar"], BeforeValidator(lower_case)] | None = None
-    """task: the job waits for it. server: stopped at the end; its failure counts. sidecar: its failure only warns."""
+    kind: Annotated[Literal["task", "server", "sidecar", "service"], BeforeValidator(lower_case)] | None = None
+    """task: the job waits for it. server: stopped at the end; its failure counts. sidecar: its failure only warns.
+    service: kept healthy until `yarnml stop`."""
+    health: Health | None = None
+    """How a service's replicas are checked. The default is a TCP connect."""
+    model: Filled | None = None
+    """For a service, the URL of a folder of versions. It serves the newest, which is at $YARNML_MODEL."""
+    requests: Requests | None = None
+    """How long a service's requests may take to drain, and may be held."""
     after: Names = []
     """Roles that must have succeeded before this one is requested."""
     command: Command | None = None

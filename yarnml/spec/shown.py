@@ -36,6 +36,8 @@ def _with_names_masked(job: ResolvedSpec, secrets: Iterable[str]) -> tuple[dict[
     mappings = [document["params"], document["env"], *(role["env"] for role in document["roles"].values())]
     for file in (file for scope in (document, *document["roles"].values()) for file in scope["files"].values()):
         file |= {"text": _MASK} if "text" in file else {}  # of any format, so nothing says which part is a secret
+    for headers in (role["health"]["headers"] for role in document["roles"].values() if "health" in role):
+        headers |= {name: _MASK for name, value in headers.items() if isinstance(value, str)}
     hidden = set(filter(None, secrets))
     for mapping in mappings:
         for name in filter(_SECRET_NAME.search, mapping):
