@@ -41,3 +41,4 @@
 
 # driver:
 #   java_options: [-Djava.io.tmpdir=/var/tmp]
+#   keep: false   # end it with each command

@@ -63,3 +63,9 @@ def test_a_mistake_in_a_site_file_names_that_file(mistakes, site, tmp_path):
         f'{tmp_path}/site/yarnml.yaml:1: qeue: unknown key; did you mean "queue"?',
         f'{tmp_path}/site/yarnml.yaml:2: limits.gpu: unknown key; did you mean "gpus"?',
     ]
+
+
+def test_a_user_who_keeps_no_driver_still_has_the_sites_java_options(load, site, personal):
+    personal("driver: {java_options: [-Dx=1]}")
+    site("driver: {keep: false}")
+    assert load("command: x").site.driver.model_dump() == {"java_options": ["-Dx=1"], "keep": False}

@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from tempfile import TemporaryFile
 from typing import Any
 
+from yarnml.backends.yarn.keeping import SWITCH
 from yarnml.errors import ClusterError
 
 Document = dict[str, Any]
@@ -72,7 +73,7 @@ class Command:
     def _started(self, arguments: list[str], **options: Any) -> Iterator["subprocess.Popen[str]"]:
         process = subprocess.Popen(
             [sys.executable, "-m", "yarnml", *arguments],
-            env={**os.environ, **self._variables},
+            env={**os.environ, **self._variables, SWITCH: "0"},
             encoding="utf-8",
             errors="replace",
             start_new_session=True,

@@ -25,7 +25,7 @@ class Credentials:
 
     @classmethod
     def new(cls) -> "Credentials":
-        """One pair serves skein's connections and ours. skein requires this name."""
+        """One pair serves a job's connections, skein's and ours. skein requires this name."""
         key = ec.generate_private_key(ec.SECP256R1())
         name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "skein-internal")])
         now = datetime.datetime.now(datetime.timezone.utc)
@@ -39,6 +39,12 @@ class Credentials:
         pem = serialization.Encoding.PEM
         key_bytes = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
         return cls(certificate.public_bytes(pem), key_bytes)
+
+
+def new_driver_key() -> tuple[str, str]:
+    """No job's, since a driver may serve the next job too."""
+    credentials = Credentials.new()
+    return credentials.certificate.decode(), credentials.key.decode()
 
 
 def read_secrets(job: ResolvedSpec) -> dict[str, str]:

@@ -6,9 +6,9 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 
-from yarnml.backends.yarn.driver import Driver
+from yarnml.backends.yarn.jvm import Jvm, Recipe
 from yarnml.client.capacity import Capacity, in_words, refusals
-from yarnml.client.credentials import Credentials
+from yarnml.client.credentials import new_driver_key
 from yarnml.client.planning import build_plan
 from yarnml.client.submission import checked, started
 from yarnml.client.yarn_scheduler import YarnScheduler
@@ -94,10 +94,10 @@ class Doctor:
         return f"{self._config.folder} names {file_system}, and jobs go to the queue {queue}."
 
     def _java(self) -> str:
-        credentials, options = Credentials.new(), self._smallest_job.site.driver.java_options
-        with closing(Driver(self._config, options, credentials.certificate, credentials.key)) as driver:
+        recipe = Recipe(self._config, self._smallest_job.site.driver.java_options)
+        with closing(Jvm(recipe, *new_driver_key())) as driver:
             with self._progress.step("Starting skein's driver"):
-                driver.wait_until_ready()
+                driver.endpoint()
             return f"skein's driver starts on {driver.java}."
 
     def _hdfs(self) -> str:

@@ -91,11 +91,12 @@ class YarnScheduler:
             self.resource_manager.kill(job_id, why)
         except Forbidden:  # a cluster with no authentication filter lets nobody kill over REST
             from yarnml.backends.yarn.driver import Driver
-            from yarnml.client.credentials import Credentials
+            from yarnml.backends.yarn.jvm import Recipe
+            from yarnml.client.credentials import new_driver_key
             from yarnml.spec.site import load_site
 
-            credentials, options = Credentials.new(), load_site(self.config.folder, [])[0].driver.java_options
-            with closing(Driver(self.config, options, credentials.certificate, credentials.key)) as driver:
+            site = load_site(self.config.folder, [])[0].driver
+            with closing(Driver(Recipe(self.config, site.java_options), new_driver_key, keep=site.keep)) as driver:
                 driver.kill(job_id)
 
     def remove_staging(self, job_id: str, user: str) -> None:

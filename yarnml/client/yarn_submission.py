@@ -8,11 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from yarnml.backends.yarn import skein_jar
 from yarnml.backends.yarn.driver import Driver
+from yarnml.backends.yarn.jvm import Recipe
 from yarnml.backends.yarn.request import build_request
 from yarnml.client.capacity import Capacity, refusals, uncounted_vcores
 from yarnml.client.cargo import Cargo
-from yarnml.client.credentials import Credentials, read_secrets, write_private_files
+from yarnml.client.credentials import Credentials, new_driver_key, read_secrets, write_private_files
 from yarnml.client.inputs import Snapshot
 from yarnml.client.job import Job
 from yarnml.client.kerberos import kerberos_plan, lifetime_warnings, require_tokens
@@ -52,9 +54,8 @@ class YarnSubmission:
         self._scratch = scratch
         self._scheduler = YarnScheduler(config)
         self._secrets = read_secrets(job)
-        self._credentials = credentials = Credentials.new()
         if not dry_run:  # first, since the JVM takes longer to start than all the rest
-            driver = Driver(config, job.site.driver.java_options, credentials.certificate, credentials.key)
+            driver = Driver(Recipe(config, job.site.driver.java_options), new_driver_key, keep=job.site.driver.keep)
             self._driver = resources.enter_context(closing(driver))
 
         with progress.step("Checking the cluster"):
@@ -85,8 +86,8 @@ class YarnSubmission:
 
         self._own_folder = self._scheduler.own_folder(plan.user)
         self._store = Store.within(self._own_folder)
-        launcher = launcher_of(job, progress)
-        self._blobs = [item for item in (launcher, *cargo.blobs) if isinstance(item, Blob)]
+        launcher, skein = launcher_of(job, progress), Blob.of(skein_jar(), "skein", ".jar")
+        self._blobs = [item for item in (launcher, skein, *cargo.blobs) if isinstance(item, Blob)]
         self._request = build_request(
             plan,
             tags=spec.tags,
@@ -94,6 +95,7 @@ class YarnSubmission:
             node_label=spec.node_label,
             master_memory_mib=job.master_memory,
             launcher=self._stored(launcher),
+            skein=self._stored(skein),
             payloads={source: self._stored(item) for source, item in cargo.items.items()},
             private_folder=scratch,
         )
@@ -114,7 +116,7 @@ class YarnSubmission:
         with self._progress.step("Staging on HDFS"):
             for folder in (self._own_folder, Location.parse(self._plan.history)):
                 folder.make_folder(private=True)
-            claim = self._store.claims.make(self._claim())  # while the JVM is still starting
+            claim = self._store.claims.make(self._claim())
         self._store.upload(self._blobs, self._progress)
         with self._progress.step("Starting skein's driver"):  # before the turn, for which others wait
             self._driver.wait_until_ready()
@@ -124,7 +126,7 @@ class YarnSubmission:
         # timeouts.queue counts from here.
         plan = replace(self._plan, submitted_at=time.time(), key_outcome=str(turn.outcome) if turn else None)
         request = self._request | {"tags": [*self._request["tags"], *([turn.tag] if turn else [])]}
-        write_private_files(self._scratch, plan, self._secrets, self._credentials)
+        write_private_files(self._scratch, plan, self._secrets, Credentials.new())
         with self._progress.step("Submitting to YARN"), ThreadPoolExecutor(1) as pool:
             submitted = pool.submit(self._submit, request, claim)
             try:

@@ -17,6 +17,8 @@ from yarnml.hadoop.tokens import HA_PREFIX
 # In a sandbox's folder: its configuration, and the file that exists from `up` until `down`.
 SANDBOX_CONF = "etc/hadoop"
 SANDBOX_IS_UP = "up"
+# Every process that a sandbox starts, down to its tasks' children, has this variable: it is how `down` finds them.
+SANDBOX_MARKER = "YARNML_SANDBOX_PROCESS"
 SANDBOX_KERBEROS = {"KRB5_CONFIG": "krb5.conf", "KRB5CCNAME": "ticket"}  # in a secure one's configuration
 
 _FILES = ("core-site.xml", "hdfs-site.xml", "yarn-site.xml", "capacity-scheduler.xml")
@@ -54,6 +56,12 @@ class HadoopConfig:
     @property
     def is_sandbox(self) -> bool:
         return self.folder == folders.sandbox() / SANDBOX_CONF
+
+    @property
+    def running_sandbox(self) -> Path | None:
+        """Its folder, whichever variable has led here."""
+        root = self.folder.parent.parent
+        return root if self.folder == root / SANDBOX_CONF and (root / SANDBOX_IS_UP).exists() else None
 
     def get(self, key: str, default: str = "") -> str:
         with _blaming_the_cluster():

@@ -5,6 +5,7 @@ import posixpath
 import re
 import threading
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache
@@ -21,6 +22,7 @@ CHUNK_BYTES = 4 << 20
 
 _URL = re.compile(r"(hdfs|viewfs|file):(?://([^/]*))?(/.*)?", re.DOTALL)
 _FIRST_ANSWER_SECONDS = 60
+_READABLE_SECONDS = 0.02  # between looks at a file that is being closed
 
 
 class AccessDenied(ClusterError):
@@ -120,7 +122,7 @@ class Location:
 
     def write_atomically(self, chunks: Iterable[bytes], *, replace_existing: bool = True) -> None:
         """A reader sees the whole file or none of it, whenever the writer dies."""
-        partial = self.parent / f".{self.name}.{os.urandom(16).hex()}.partial"
+        partial = self._partial()
         try:
             partial.write(chunks)
             partial.rename(self, replace_existing=replace_existing)
@@ -128,6 +130,25 @@ class Location:
             with suppress(ClusterError):
                 partial.remove()
             raise
+
+    def write_promptly(self, data: bytes) -> None:
+        """As `write_atomically`, but done once the file can be read, and not once HDFS has closed it.
+
+        Closing sleeps for half a second unless the block has been reported already, which takes milliseconds. So it
+        goes on in a thread, for which the process waits at its exit, and the file's time changes once more.
+        """
+        partial = self._partial()
+        with self._access("write") as fs:
+            file = fs.open(partial.path, "wb")
+            file.write(data)
+            pool = ThreadPoolExecutor(1)
+            closed = pool.submit(file.close)
+            pool.shutdown(wait=False)
+            while not wait([closed], _READABLE_SECONDS).done and not partial._holds(data):
+                pass
+            if closed.done():
+                closed.result()
+        partial.rename(self, replace_existing=True)
 
     def rename(self, target: "Location", *, replace_existing: bool = False) -> None:
         """Raises FileExistsError if the target is in the way."""
@@ -138,6 +159,14 @@ class Location:
         """With all that is below it. What is already gone is no error."""
         with self._access("remove") as fs, suppress(FileNotFoundError):
             fs.remove(self.path)
+
+    def _holds(self, data: bytes) -> bool:
+        with suppress(ClusterError):
+            return self.read() == data
+        return False
+
+    def _partial(self) -> "Location":
+        return self.parent / f".{self.name}.{os.urandom(16).hex()}.partial"
 
     @contextmanager
     def _access(self, verb: str) -> Iterator[Disk | Hdfs]:

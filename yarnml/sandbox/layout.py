@@ -3,10 +3,9 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from yarnml.hadoop.config import SANDBOX_CONF, SANDBOX_KERBEROS
+from yarnml.hadoop.config import SANDBOX_CONF, SANDBOX_KERBEROS, SANDBOX_MARKER
 
-# Every process that a sandbox starts, down to its tasks' children, has this variable: it is how `down` finds them.
-MARKER = "YARNML_SANDBOX_PROCESS"
+MARKER = SANDBOX_MARKER
 
 HADOOP_VERSION = "3.5.0"
 KDC_PORT = "kdc"

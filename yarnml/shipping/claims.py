@@ -64,7 +64,7 @@ class Claims:
     def make(self, claim: Claim) -> str:
         """Returns its name."""
         name = uuid.uuid4().hex
-        (self.folder / f"{name}.json").write_atomically([json.dumps(encode(claim)).encode()])
+        (self.folder / f"{name}.json").write_promptly(json.dumps(encode(claim)).encode())
         return name
 
     def assign(self, name: str, job_id: str) -> None:

@@ -400,6 +400,8 @@ class Limits(Section):
 class Driver(Section):
     java_options: Names = []
     """For the JVM that submits."""
+    keep: bool = True
+    """Leave that JVM running for ten minutes, so that the next submission starts sooner."""
 
 
 class Site(Section):

@@ -26,7 +26,8 @@ def load_site(cluster_folder: Path | None, problems: list[Problem]) -> tuple[Sit
             problems += (replace(found, where=file.nearest(found.key).where) for found in explain(error, Site))
             continue
         given = {key: getattr(layer, key) for key in layer.model_fields_set}
-        site = site.model_copy(update={**given, "limits": _tighter(site.limits, layer.limits)})
+        driver = site.driver.model_copy(update=layer.driver.model_dump(exclude_unset=True))
+        site = site.model_copy(update={**given, "driver": driver, "limits": _tighter(site.limits, layer.limits)})
     return site, defaults
 
 

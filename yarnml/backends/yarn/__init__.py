@@ -5,6 +5,16 @@ from pathlib import Path
 
 from yarnml.errors import UsageError
 
+# Both JVMs do little but load classes, of which none is a stranger's. Class-data sharing would gain little more.
+QUICK_JVM = (
+    *("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"),
+    *("-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"),
+)
+
+
+def skein_jar() -> Path:
+    return skein_folder() / "java/skein.jar"
+
 
 def skein_folder() -> Path:
     """Found without importing the package."""

@@ -69,7 +69,7 @@ class YarnBackend:
         self._skein.call("SetProgress", "SetProgressRequest", {"progress": share})
 
     def request(self, role: str, total: int) -> None:
-        """The first gang is part of the application already, since skein takes up to 5 s to pass on a request."""
+        """The first gang is part of the application already, so that it need not wait for this master to start."""
         self._totals[role], known = total, self._known(self._services[role])
         service = packed_service_name(role) if role in self._packing else service_name(role)
         pending = list(filter(_is_pending, known))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from yarnml.backends.yarn import QUICK_JVM
 from yarnml.hadoop.storage import Location
 from yarnml.protocol.codec import encode
 from yarnml.protocol.plan import (
@@ -26,7 +27,7 @@ ROUTE = "yarnml"  # the master's HTTP server is at pages/ROUTE/, below the appli
 _MOST_NEW_MASTERS = 3
 
 # A small JVM that starts quickly, and maps little enough to pass YARN's virtual-memory check.
-_MASTER_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:CompressedClassSpaceSize=64m -XX:ReservedCodeCacheSize=48m"
+_MASTER_JVM = " ".join([*QUICK_JVM, "-XX:CompressedClassSpaceSize=64m", "-XX:ReservedCodeCacheSize=48m"])
 
 # skein looks for its page's template on the class path, and this is the only place that is sure to come before its jar.
 _OWN_TRACKING_PAGE = f"-Xbootclasspath/a:launcher/{TEMPLATES}"
@@ -75,6 +76,7 @@ def build_request(
     node_label: str,
     master_memory_mib: int,
     launcher: Location,
+    skein: Location,
     payloads: Mapping[str, Location],
     private_folder: Path,
 ) -> dict[str, Any]:
@@ -117,7 +119,7 @@ def build_request(
         "master": {
             "resources": {"memory": master_memory_mib, "vcores": 1},
             "script": _MASTER_SCRIPT,
-            "files": launcher_file | own_files,
+            "files": launcher_file | {"skein.jar": _file(skein)} | own_files,
             "env": {
                 **log_folder,
                 "JAVA_TOOL_OPTIONS": f"{_MASTER_JVM} {_OWN_TRACKING_PAGE}",
