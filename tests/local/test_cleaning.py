@@ -1,5 +1,7 @@
 import os
 import signal
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -14,6 +16,7 @@ from yarnml.shipping import cache
 @pytest.fixture(autouse=True)
 def _own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
 
 
 def entry(name):
@@ -71,3 +74,12 @@ def test_a_local_job_keeps_its_environment_and_uploads_until_it_is_dead(yarnml, 
     assert removed(yarnml, "--older-than=0s") == [("output", uploads), ("staging", home / "run")]
     assert (uploads.exists(), (tmp_path / "model/part").read_text()) == (False, "the only copy")
     assert yarnml.json("status", job_id)["cause"]["kind"] == "master"
+
+
+def test_the_private_folder_of_a_submitter_goes_once_it_has_been_killed(yarnml):
+    source = "from yarnml.client.scratch import scratch_folder\nwith scratch_folder() as folder: input(f'{folder}\\n')"
+    with subprocess.Popen([sys.executable, "-c", source], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as submitter:
+        folder = Path(submitter.stdout.readline().decode().strip())
+        assert removed(yarnml) == []
+        submitter.kill()
+    assert (removed(yarnml), folder.exists()) == ([("staging", folder)], False)

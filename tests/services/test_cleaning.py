@@ -27,6 +27,7 @@ def _empty_home_and_own_cache(cluster, monkeypatch, tmp_path):
     cluster.hdfs.rename(HOME, f"{HOME}-aside", False)
     cluster.hdfs.mkdirs(HOME)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
     yield
     cluster.kill_live_applications()
     cluster.hdfs.delete(HOME, recursive=True)

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from yarnml.client import scratch
 from yarnml.client.local_scheduler import ID_PREFIX, LocalScheduler
 from yarnml.client.scheduler import Scheduler
 from yarnml.client.usage import SUBMISSION_SECONDS, Usage
@@ -50,6 +51,7 @@ def clean(older_than: float, progress: Progress, *, dry_run: bool, local: bool) 
         cleaner.outcome.warnings.append("No cluster is configured, so only this machine was looked at.")
     with progress.step("Cleaning this machine"):
         cleaner.clean_local_jobs(LocalScheduler())
+        cleaner.clean_scratch()
         cleaner.clean_cache()
     return cleaner.outcome
 
@@ -90,6 +92,10 @@ class _Cleaner:
                     self._remove("staging", Location.parse(str(run)), job_id)
             except (YarnmlError, OSError) as error:
                 self.outcome.failures.append(str(error))
+
+    def clean_scratch(self) -> None:
+        for folder in scratch.abandoned():
+            self._remove("staging", Location.parse(str(folder)))
 
     def clean_cache(self) -> None:
         for folder in cache.unused(self._older_than):

@@ -2,17 +2,16 @@
 
 import json
 import os
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from pathlib import Path
 
 from yarnml.client.credentials import keytab_of
 from yarnml.client.job import Job
 from yarnml.client.keyed import Key
 from yarnml.client.local_scheduler import LocalScheduler
 from yarnml.client.local_submission import LocalSubmission
+from yarnml.client.scratch import scratch_folder
 from yarnml.client.validation import validate
 from yarnml.client.yarn_scheduler import YarnScheduler
 from yarnml.client.yarn_submission import YarnSubmission, require_cluster
@@ -49,7 +48,7 @@ def prepare(
 ) -> Iterator[LocalSubmission | YarnSubmission]:
     with ExitStack() as resources:
         resources.enter_context(cache.keeping())
-        scratch = Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="yarnml-")))
+        scratch = resources.enter_context(scratch_folder())
         if local:
             yield LocalSubmission(job, scratch, progress, dry_run=dry_run)
         else:
