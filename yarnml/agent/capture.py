@@ -8,6 +8,7 @@ import fcntl
 import mmap
 import os
 import re
+import time
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +19,7 @@ from yarnml.protocol.messages import Printed, Start
 from yarnml.protocol.wire import Connection
 
 _CHUNK_BYTES = 256 << 10
+_SHORTEST_REST_SECONDS, _LONGEST_REST_SECONDS = 0.001, 0.005
 _TAIL_BYTES = 4096
 _TAIL_LINES = 20
 _LONGEST_MARKED_BYTES = 100_000  # it becomes a variable, which Linux limits to 128 KiB
@@ -30,9 +32,16 @@ class _Pipe:
         self.read_end, self.write_end = os.pipe()
         with suppress(OSError):
             fcntl.fcntl(self.read_end, fcntl.F_SETPIPE_SZ, _CHUNK_BYTES)
+        self._capacity: int = fcntl.fcntl(self.read_end, fcntl.F_GETPIPE_SZ)
+        self._read_at = time.monotonic()
         self._masker = Masker(secrets)
         self._whole_lines = whole_lines
         self._unfinished = b""
+
+    def rest_after(self, read_bytes: int) -> float:
+        """About how long it takes to fill by half, at the rate that this read shows."""
+        before, self._read_at = self._read_at, time.monotonic()
+        return min((self._read_at - before) * self._capacity / 2 / read_bytes, _LONGEST_REST_SECONDS)
 
     def feed(self, data: bytes) -> bytes:
         data = self._unfinished + self._masker.feed(data)
@@ -60,7 +69,7 @@ class Capture:
         self._pipes = [_Pipe(start.secrets.values(), whole_lines=len(start.processes) > 1) for _ in start.processes]
         self.write_ends = [pipe.write_end for pipe in self._pipes]  # by local rank
         for pipe in self._pipes:
-            asyncio.get_running_loop().add_reader(pipe.read_end, self._read, pipe)
+            self._listen(pipe)
         self._sender = asyncio.create_task(self._send_file())
 
     @property
@@ -89,11 +98,19 @@ class Capture:
         first_is_cut = start > self._start and len(lines) > 1
         return "\n".join(lines[first_is_cut:][-_TAIL_LINES:])
 
+    def _listen(self, pipe: _Pipe) -> None:
+        if pipe in self._pipes:
+            asyncio.get_running_loop().add_reader(pipe.read_end, self._read, pipe)
+
     def _read(self, pipe: _Pipe) -> None:
         if data := os.read(pipe.read_end, _CHUNK_BYTES):
             if self._metric and pipe.write_end == self.write_ends[0]:
                 self._metric.hear(self._message.stream, data)
             self._append(pipe.feed(data))
+            # A task that had to wake us with every line would spend more on that than on writing.
+            if (rest := pipe.rest_after(len(data))) >= _SHORTEST_REST_SECONDS:
+                asyncio.get_running_loop().remove_reader(pipe.read_end)
+                asyncio.get_running_loop().call_later(rest, self._listen, pipe)
         else:
             self._close(pipe)
 
