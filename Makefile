@@ -1,10 +1,12 @@
 # Every target that needs yarnml installs it first, into .venv.
 PYTHON ?= python3
 BENCHMARKS ?= launch environments ddp recovery report pages data inference spark pipeline tuning
+JOBS ?= 200
+SEED ?= 1
 BIN := .venv/bin
 ACTIVATED := VIRTUAL_ENV="$$PWD/.venv" PATH="$$PWD/$(BIN):$$PATH"
 
-.PHONY: install demo test test-services test-old-hadoop lint bench constraints prerequisites
+.PHONY: install demo test test-services test-old-hadoop lint bench soak constraints prerequisites
 
 # Under PYTHONDONTWRITEBYTECODE, every command would otherwise compile the package again.
 install: prerequisites .venv/installed
@@ -39,6 +41,9 @@ lint: install
 
 bench: install
 	status=0; for name in $(BENCHMARKS); do $(ACTIVATED) python -m benchmarks.$$name || status=1; done; exit $$status
+
+soak: install
+	$(ACTIVATED) python -m benchmarks.soak --jobs $(JOBS) --seed $(SEED)
 
 constraints: install
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.10 --no-header --no-annotate \

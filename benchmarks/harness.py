@@ -1,5 +1,6 @@
 """What the benchmarks share: a sandbox of their own, interleaved repeats, and a table with verdicts."""
 
+import json
 import os
 import platform
 import statistics
@@ -8,8 +9,16 @@ import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
+from typing import Any
+
+import hdfs_native
+import psutil
+
+from yarnml.hadoop import http
+from yarnml.hadoop.config import SANDBOX_MARKER, HadoopConfig
 
 Samples = dict[str, list[float]]
 
@@ -38,10 +47,34 @@ def sandbox(*flags: str) -> Iterator[Path]:
             run("yarnml", "sandbox", "down")
 
 
-def interleaved(contenders: dict[str, Callable[[], dict[str, float]]], repeats: int) -> dict[str, Samples]:
-    """By contender, then by measure. The first round only warms the caches."""
+def sandbox_processes(argument: str | None = None) -> list[psutil.Process]:
+    """Its daemons, containers and kept drivers; or those of them that have this argument."""
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            is_wanted = argument is None or argument in process.cmdline()
+            if is_wanted and process.environ().get(SANDBOX_MARKER) == os.environ["YARNML_SANDBOX"]:
+                found.append(process)
+    return found
+
+
+def applications(query: str) -> list[dict[str, Any]]:
+    """As YARN itself tells of them."""
+    reply = http.request(f"{HadoopConfig.require().resource_manager_urls[0]}/ws/v1/cluster/apps?{query}", timeout=60)
+    return (json.loads(reply.body)["apps"] or {}).get("app", [])
+
+
+@cache
+def hdfs() -> hdfs_native.Client:
+    return hdfs_native.Client(HadoopConfig.require().default_file_system)
+
+
+def interleaved(
+    contenders: dict[str, Callable[[], dict[str, float]]], repeats: int, *, warms_up: bool = True
+) -> dict[str, Samples]:
+    """By contender, then by measure. A round that warms up is not counted."""
     samples: dict[str, Samples] = {name: defaultdict(list) for name in contenders}
-    for round_number in range(repeats + 1):
+    for round_number in range(0 if warms_up else 1, repeats + 1):
         print(f"Round {round_number} of {repeats}" if round_number else "Warming up", file=sys.stderr)
         for name, measure in contenders.items():
             for key, value in measure().items():
