@@ -35,6 +35,7 @@ def sandbox() -> None:
 @click.option("--set", "settings", metavar="HADOOP_KEY=VALUE", multiple=True, callback=assignments, help="A setting.")
 @click.option("--secure", is_flag=True, help="With Kerberos, from a KDC of its own, and HTTPS.")
 @click.option("--ha", is_flag=True, help="With two NameNodes, two ResourceManagers, a second namespace and viewfs.")
+@click.option("--kafka", is_flag=True, help="With a Kafka broker. --set kafka.KEY=VALUE gives it a setting.")
 @click.option("--hadoop", metavar="VERSION", callback=_version, help="Another release of Hadoop 3, as in 3.3.6.")
 @json_option
 def up(
@@ -43,6 +44,7 @@ def up(
     settings: dict[str, str],
     secure: bool,
     ha: bool,
+    kafka: bool,
     hadoop: str | None,
     as_json: bool,
 ) -> None:
@@ -57,9 +59,9 @@ def up(
     from yarnml.sandbox.sandbox import Sandbox
 
     shape = None
-    if nodes is not None or gpus is not None or settings or secure or ha or hadoop:
+    if nodes is not None or gpus is not None or settings or secure or ha or kafka or hadoop:
         gpus = Shape.gpus if gpus is None else gpus
-        shape = Shape(nodes or Shape.nodes, gpus, settings, secure, ha, hadoop or Shape.hadoop)
+        shape = Shape(nodes or Shape.nodes, gpus, settings, secure, ha, hadoop or Shape.hadoop, kafka)
     box = Sandbox()
     box.up(shape, new_display())
     _show(box.status(), as_json)
@@ -121,6 +123,8 @@ def _show(current: "SandboxStatus", as_json: bool) -> None:
     if current.state == "up":
         click.echo(f"  Nodes:   {current.nodes}, each with {counted(current.gpus, 'counted GPU')}")
         click.echo(f"  HDFS:    {current.hdfs}\n  YARN UI: {current.yarn_ui}")
+        if current.kafka:
+            click.echo(f"  Kafka:   {current.kafka}")
         if current.keytabs:
             click.echo(f"  Keytabs: {current.keytabs}")
     elif current.state == "broken":

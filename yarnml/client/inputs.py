@@ -1,5 +1,6 @@
 """Listing a job's inputs, once: every task of every attempt reads these files and no others."""
 
+import importlib.util
 import os
 import subprocess
 import sys
@@ -9,11 +10,12 @@ from contextlib import suppress
 from yarnml.errors import Problem, UsageError, YarnmlError
 from yarnml.hadoop.storage import AccessDenied, Location
 from yarnml.progress import Progress
-from yarnml.protocol.inputs import InputPlan
+from yarnml.protocol.inputs import InputPlan, KafkaPlan
 from yarnml.protocol.plan import JobPlan
 from yarnml.spec.resolved import ResolvedSpec
 
 _FOR_THE_NODES = ("PYTHON", "LD_", "PATH", "HOME")  # variables of a spec that would break this machine's Python
+_TOPIC_SECONDS = 4
 _LIST = """\
 import sys
 from yarnml.data.listing import list_files
@@ -34,6 +36,9 @@ class Snapshot:
 
     def take(self, plan: JobPlan) -> Iterator[Problem]:
         for name, source in plan.inputs.items():
+            if source.kafka:
+                yield from self._look_at_topic(name, source.kafka)
+                continue
             with self._progress.step(f"Listing the input {name}"):
                 if source.is_built_in:
                     with suppress(AccessDenied):  # a NameNode that does not answer is no mistake in the spec
@@ -42,6 +47,20 @@ class Snapshot:
                     self.listings[name] = self._list(source)
                 except YarnmlError as error:
                     yield self._job.problem(("inputs", name), str(error))
+
+    def _look_at_topic(self, name: str, plan: KafkaPlan) -> Iterator[Problem]:
+        """This machine may lack the package, the route or the certificates, none of which says that the nodes do."""
+        if not importlib.util.find_spec("confluent_kafka"):
+            return
+        from yarnml.data.kafka.topic import Refused, Topic
+
+        with self._progress.step(f"Looking at the topic {plan.topic}"):
+            try:
+                Topic(plan, self._secrets).meet(_TOPIC_SECONDS)
+            except Refused as error:
+                yield self._job.problem(("inputs", name, "kafka"), str(error))
+            except YarnmlError as error:
+                self._progress.warn(f"{error} The nodes may fare better, so the job is submitted.")
 
     def _list(self, source: InputPlan) -> bytes:
         if source.is_built_in:

@@ -1,6 +1,7 @@
 """From a checked spec to the plan that its master will follow."""
 
 import json
+import time
 from dataclasses import replace
 
 import yarnml
@@ -9,9 +10,11 @@ from yarnml.client.validation import kinds_of, restart_of
 from yarnml.frameworks import FRAMEWORKS
 from yarnml.hadoop.identity import current_user
 from yarnml.hadoop.storage import Location
-from yarnml.protocol.inputs import InputPlan
+from yarnml.protocol.inputs import InputPlan, KafkaPlan
+from yarnml.protocol.kafka import parse_start
 from yarnml.protocol.plan import (
     Acls,
+    Autoscale,
     CheckpointPlan,
     Docker,
     JobPlan,
@@ -27,9 +30,11 @@ from yarnml.protocol.ports import PortRange
 from yarnml.protocol.search import typed
 from yarnml.protocol.units import parse_duration
 from yarnml.protocol.variables import PARAMS
+from yarnml.spec import kafka
 from yarnml.spec.python_call import as_python_call
 from yarnml.spec.resolved import ResolvedSpec
 from yarnml.spec.searching import search_plan
+from yarnml.spec.secret import secrets_of, texts_of
 from yarnml.spec.shown import shown_command, shown_spec
 from yarnml.spec.tune import Tune
 
@@ -44,12 +49,7 @@ def build_plan(job: ResolvedSpec, history: Location, secrets: dict[str, str], *,
         user=current_user(),
         queue="local" if local else spec.queue,
         roles={name: _role_plan(job, name, kinds[name]) for name in job.roles},
-        inputs={
-            name: InputPlan(
-                job.url(("inputs", name), each.path).removeprefix("file://"), each.format, each.mode, each.cache
-            )
-            for name, each in spec.inputs.items()
-        },
+        inputs={name: _input_plan(job, name) for name in spec.inputs},
         cache_mib=job.site.limits.cache,
         outputs={
             name: OutputPlan(str(Location.parse(job.url(("outputs", name), output.path))), output.overwrite)
@@ -91,6 +91,32 @@ def _given_values(job: ResolvedSpec) -> dict[str, str]:
     return {PARAMS: json.dumps({name: typed(job.params[name]) for name in job.spec.tune.space})}
 
 
+def _input_plan(job: ResolvedSpec, name: str) -> InputPlan:
+    source = job.spec.inputs[name]
+    if (topic := source.kafka) is None:
+        url = job.url(("inputs", name), source.path).removeprefix("file://")
+        return InputPlan(url, source.format, source.mode, source.cache)
+    plan = KafkaPlan(
+        topic.servers,
+        topic.topic,
+        group=topic.group or f"yarnml.{job.name}.{name}",
+        since=parse_start(topic.start, time.time()),  # `latest` too is a time, so that a restart skips nothing
+        bad_records=topic.bad_records,
+        lost_offsets=topic.lost_offsets,
+        settings=texts_of(topic.settings),
+        secrets=secrets_of(topic.settings),
+    )
+    return InputPlan(plan.url, topic.format, kafka=plan)
+
+
+def _autoscale(job: ResolvedSpec, name: str) -> Autoscale | None:
+    role, reads_kafka = job.roles[name], any(source.kafka for source in job.spec.inputs.values())
+    by_default = kafka.Autoscale() if reads_kafka and role.is_elastic and role.kind != "service" else None
+    if not ((rule := role.autoscale or by_default) and rule.is_on):
+        return None
+    return Autoscale(*(parse_duration(text) if text else None for text in (rule.grow_after, rule.shrink_after)))
+
+
 def _checkpoint_plan(job: ResolvedSpec) -> CheckpointPlan | None:
     if (checkpoints := job.spec.checkpoints) is None:
         return None
@@ -112,6 +138,7 @@ def _role_plan(job: ResolvedSpec, name: str, kind: Kind) -> RolePlan:
         argv=["bash", "-c", command] if isinstance(command, str) else command,
         instances=role.fewest,
         max_instances=role.most if role.is_elastic else None,
+        autoscale=_autoscale(job, name),
         spares=role.spares,
         restart=restart_of(job, name),
         starts_alone=role.start == "alone",

@@ -16,6 +16,7 @@ from yarnml.protocol.units import counted
 from yarnml.spec.resolved import ResolvedSpec, is_url
 
 _PACKAGES = {"hdfs": "hdfs-native", "viewfs": "hdfs-native", "webhdfs": "requests", "s3": "s3fs", "s3a": "s3fs"}
+_PACKAGES["kafka"] = "confluent-kafka"
 
 
 def data_problems(job: ResolvedSpec, plan: JobPlan, *, local: bool, may_write: bool) -> Iterator[Problem]:
@@ -36,6 +37,10 @@ def data_problems(job: ResolvedSpec, plan: JobPlan, *, local: bool, may_write: b
         if why := _out_of_reach(location, written, local) or _unwritable(location, "a study", may_write):
             yield job.problem(("tune", "study"), f"{written} {why}")
     yield from model_problems(job, plan, local=local)
+    for name, source in plan.inputs.items():
+        folder = source.kafka.bad_records if source.kafka else ""
+        if is_url(folder) and (why := _unwritable(Location.parse(folder), "records", may_write)):
+            yield job.problem(("inputs", name, "kafka", "bad_records"), f"{folder} {why}")
     for name, output in plan.outputs.items():
         location, written = Location.parse(output.url), job.spec.outputs[name].path
         if why := _out_of_reach(location, written, local) or _output_mistake(location, output, precious, may_write):
@@ -108,7 +113,7 @@ def missing_packages(plan: JobPlan, interpreters: set[Path]) -> Iterator[str]:
         for interpreter in interpreters:
             folders = list(interpreter.parent.parent.glob("lib/python3*/site-packages"))
             if folders and not any((folder / package.replace("-", "_")).exists() for folder in folders):
-                yield f"{interpreter} lacks {package}, which fsspec needs to read the inputs: pip install {package}"
+                yield f"{interpreter} lacks {package}, which is needed to read the inputs: pip install {package}"
 
 
 def ranks_without_a_gpu(plan: JobPlan) -> Iterator[str]:

@@ -67,7 +67,9 @@ def _objection(last: Claim | None, recipe: dict[str, str], is_finished: bool) ->
 def recipe_of(job: ResolvedSpec, plan: JobPlan) -> dict[str, str]:
     """Digests, since the folder may have more readers than the job."""
     values = {f"params.{name}": value for name, value in job.params.items()}
-    values |= {f"inputs.{name}": source.url for name, source in plan.inputs.items()}
+    values |= {
+        f"inputs.{name}": source.kafka.topic if source.kafka else source.url for name, source in plan.inputs.items()
+    }
     return digests(values)
 
 

@@ -155,6 +155,7 @@ def file_systems_of(job: ResolvedSpec, config: HadoopConfig) -> list[str]:
     urls = [each.path for each in (*spec.inputs.values(), *spec.outputs.values(), spec.checkpoints) if each]
     urls += filter(None, [config.default_file_system, job.site.history, spec.tensorboard, *spec.security.file_systems])
     urls += filter(None, (role.model for role in job.roles.values()))
+    urls += [each.kafka.bad_records for each in spec.inputs.values() if each.kafka]
     urls += [spec.tune.study] if spec.tune and spec.tune.study else []
     return sorted({Location.parse(url).file_system for url in urls if url.startswith(("hdfs:", "viewfs:"))})
 

@@ -5,6 +5,7 @@ instructions that close the gap. So events may be lost, late or repeated, and a 
 """
 
 from yarnml.coordinator import (
+    autoscaling,
     deadlines,
     ending,
     events,
@@ -58,6 +59,7 @@ def _record(turn: Turn, event: events.Event) -> None:
             _open_checkpoints(turn)
         case events.Tick():
             deadlines.enforce(turn)
+            autoscaling.follow_load(turn)
         case events.ContainerGranted():
             pool.admit(turn, event.container, event.role, event.host)
         case events.AgentConnected():
@@ -80,6 +82,7 @@ def _record(turn: Turn, event: events.Event) -> None:
             role = turn.plan.roles[event.role]
             state.supplies[event.role].size = max(role.instances, min(event.size, role.most))
             state.supplies[event.role].duds = 0
+            autoscaling.hold(turn, event.role)
         case events.CheckpointsOpened():
             saving.opened(turn, event)
         case events.CheckpointCommitted():

@@ -1,4 +1,4 @@
-"""Leasing work to readers that do not wait for each other: the shards of an epoch, and files whose rows need counting.
+"""Leasing work to readers that do not wait for each other: an epoch's shards, files to count, and a topic's offsets.
 
 It is no part of the saved state. Whatever ends a master restarts every task, and they bring a position with them.
 """
@@ -9,8 +9,9 @@ from math import gcd
 from typing import Any, NamedTuple
 
 from yarnml.coordinator.state import State
+from yarnml.coordinator.streams import Leases, Meetings, Reader
 from yarnml.protocol.inputs import readers_with
-from yarnml.protocol.messages import AskDealer, Run
+from yarnml.protocol.messages import AskDealer
 from yarnml.protocol.status import TaskState
 
 _READ_TWICE = (
@@ -18,11 +19,6 @@ _READ_TWICE = (
     "Pass the next `epoch`, or call set_epoch()."
 )
 _LEFT = "With even=False a rank reads one epoch at a time, and this one has begun another pass. Keep to one loop."
-
-
-class Reader(NamedTuple):
-    run: Run
-    name: str  # which the run that replaces it has too
 
 
 class Place(NamedTuple):
@@ -93,6 +89,8 @@ class Reading:
     formation: int
     books: dict[int, Book] = field(default_factory=dict)  # by epoch
     places: dict[str, Place] = field(default_factory=dict)  # by the readers' names
+    meetings: Meetings = field(default_factory=Meetings)
+    leases: Leases = field(default_factory=Leases)
 
 
 class Dealer:
@@ -181,4 +179,8 @@ _VERBS: dict[str, Callable[..., dict[str, Any]]] = {
     "take": _take,
     "finish": _finish,
     "position": _position,
+    "meet": lambda state, reading, reader, **order: reading.meetings.meet(state, reader, **order),
+    "join": lambda state, reading, reader, **order: reading.leases.join(**order),
+    "trade": lambda state, reading, reader, **order: reading.leases.trade(state, reader, **order),
+    "offsets": lambda state, reading, reader: reading.leases.position(state),
 }

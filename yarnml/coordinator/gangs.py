@@ -231,7 +231,7 @@ def start(turn: Turn, gang: Gang, tasks: list[Task], *, new_ports: bool) -> None
         assert offered is not None
         task.address = offered if new_ports or task.address is None else replace(offered, port=task.address.port)
         task.state, task.draining, task.awaits_latest = TaskState.RUNNING, True, False
-        task.started_at = state.now
+        task.started_at, task.loads = state.now, {}
         role = turn.plan.roles[task.role]
         if role.packed_on and state.host_of(task) not in role.packed_on:
             turn.warn(f"{task.role} is not packed, as YARN had no room left on {some_of(role.packed_on)}.")

@@ -4,6 +4,7 @@ from yarnml.coordinator import gangs
 from yarnml.coordinator.state import Gang, Phase, State, Task
 from yarnml.coordinator.turn import Turn
 from yarnml.protocol.board import MOST_NAMES, PROGRESS, STEP
+from yarnml.protocol.inputs import LOAD
 from yarnml.protocol.messages import Measured
 from yarnml.protocol.plan import JobPlan, Kind
 from yarnml.protocol.status import TaskState
@@ -19,6 +20,8 @@ def take_note(task: Task, measured: Measured) -> None:
             task.progress = task.progress if value is None else max(0, min(value, 1))
         elif name in task.metrics or len(task.metrics) < MOST_NAMES:
             task.metrics[name] = value
+            if value is not None and name.rpartition(".")[2] == LOAD:
+                task.loads[name] = value
 
 
 def spokesman(plan: JobPlan, state: State) -> Task | None:

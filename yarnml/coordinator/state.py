@@ -55,6 +55,7 @@ class Task:
     step: int | None = None
     progress: float | None = None
     metrics: Values = field(default_factory=dict)  # the latest that it has reported of each
+    loads: dict[str, float] = field(default_factory=dict)  # those of them that tell of its present run's load
 
     @property
     def name(self) -> str:
@@ -79,6 +80,15 @@ class Container:
 
 
 @dataclass
+class Trend:
+    """An autoscaled role has had too few tasks, or too many, ever since."""
+
+    grows: bool
+    since: float
+    size: int
+
+
+@dataclass
 class Supply:
     """One role's dealings with the backend."""
 
@@ -86,6 +96,10 @@ class Supply:
     granted: int = 0  # to this master
     requested: int = 0  # the granted among them
     duds: int = 0  # containers in a row that never became ready
+    trend: Trend | None = None
+    shrank_at: float | None = None  # if that was its last change
+    regrets: int = 0  # how often in a row it had to grow again soon after
+    held_until: float = 0
 
 
 @dataclass
@@ -210,7 +224,7 @@ class State:
             if number == len(state.gangs):
                 state.gangs.append(Gang(role.after))
             state.gangs[number].roles.append(name)
-            state.supplies[name] = Supply(size=role.most)
+            state.supplies[name] = Supply(size=role.instances if role.autoscale else role.most)
             tasks = (Task(name, index, number, active=index < role.instances) for index in range(role.most))
             state.tasks.update((task.name, task) for task in tasks)
             if role.service:

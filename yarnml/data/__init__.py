@@ -9,17 +9,18 @@ from yarnml.data.errors import DataError, needing
 
 if TYPE_CHECKING:
     from yarnml.data.dataset import Dataset
+    from yarnml.data.kafka.stream import Stream
     from yarnml.data.opening import open
 
-__all__ = ["DataError", "Dataset", "open", "stats"]
+__all__ = ["DataError", "Dataset", "Stream", "open", "stats"]
 
-_HOMES = {"Dataset": "yarnml.data.dataset", "open": "yarnml.data.opening"}
+_HOMES = {"Dataset": "yarnml.data.dataset", "Stream": "yarnml.data.kafka.stream", "open": "yarnml.data.opening"}
 
 
 def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'yarnml.data' has no attribute {name!r}")
-    with needing("yarnml.data", "fsspec pyarrow"):
+    with needing("yarnml.data", "fsspec pyarrow" + " confluent-kafka" * (name == "Stream")):
         return getattr(import_module(_HOMES[name]), name)
 
 

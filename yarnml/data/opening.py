@@ -4,30 +4,33 @@ import codecs
 import dataclasses
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow.compute as pc
 
 from yarnml.data import formats, job
 from yarnml.data.columns import parse_types
 from yarnml.data.dataset import Dataset, Dealing
-from yarnml.data.errors import DataError
+from yarnml.data.errors import DataError, needing
 from yarnml.data.files import Files
 from yarnml.data.filters import Filter
 from yarnml.data.formats.base import CsvOptions, Hints
 from yarnml.data.leasing import LeasedDataset
-from yarnml.data.listing import Listing, list_files
+from yarnml.data.listing import list_files
 from yarnml.data.partitions import partitions_of
 from yarnml.data.positions import Position
 from yarnml.data.ranks import find_homes, find_rank
 from yarnml.data.scanner import Scanner
 from yarnml.errors import UsageError, suggestion
 from yarnml.protocol.asking import has_agent
-from yarnml.protocol.inputs import DataSettings, InputPlan
+from yarnml.protocol.inputs import KAFKA_SCHEME, DataSettings, InputPlan
 from yarnml.protocol.plan import variable_name
 from yarnml.protocol.units import parse_memory
+
+if TYPE_CHECKING:
+    from yarnml.data.kafka.stream import Stream
 
 _CACHES = ("job", "node", "none")
 
@@ -51,10 +54,10 @@ def open(
     cache: str | os.PathLike[str] | None = None,
     cache_size: str | int | None = None,
     storage_options: Mapping[str, Any] | None = None,
-) -> Dataset:
-    """Lists an input of the job by its name, or any URL, path or glob, and finds its columns. See docs/data.md."""
-    if format is not None and format not in formats.FORMATS:
-        raise UsageError(f'There is no format "{format}"; {suggestion(str(format), formats.FORMATS)}')
+    decoder: Callable[[bytes], Mapping[str, Any]] | None = None,
+    kafka: Mapping[str, Any] | None = None,
+) -> "Dataset | Stream":
+    """Opens an input of the job by its name, or any URL, path or glob. See docs/data.md, and docs/kafka.md."""
     if columns is not None and (isinstance(columns, str) or not len(columns)):
         raise UsageError('`columns` is a list of one name or more, such as ["label"]. Leave it out to read them all.')
     if not isinstance(seed, int):
@@ -69,8 +72,18 @@ def open(
     capacity = None if cache_size is None else _bytes("cache_size", cache_size)
     options, settings = dict(storage_options or {}), job.settings()
 
-    name, declared, listing = _resolve(source, settings, options)
+    name, declared = _resolve(source, settings)
+    if declared.url.startswith(KAFKA_SCHEME):
+        with needing("Reading Kafka", "confluent-kafka numpy"):
+            from yarnml.data.kafka.opening import open_stream
+        shape = format, decoder, columns, row_filter, hints.types
+        return open_stream(name or "data", declared, kafka or {}, *shape, dealing, position)
+    if decoder or kafka:
+        raise UsageError("`decoder` and `kafka` are for a topic, and this input is files. Leave them out.")
+    if format is not None and format not in formats.FORMATS:
+        raise UsageError(f'There is no format "{format}"; {suggestion(str(format), formats.FORMATS)}')
     label = _label(name)
+    listing = job.snapshot(settings, name) if settings and name else list_files(declared.url, label, options)
     cache = cache or declared.cache
     place = job.cache_place(settings, cache if cache in _CACHES else Path(cache).expanduser().absolute(), capacity)
     partitions = partitions_of(listing.names, hints.types)
@@ -94,16 +107,14 @@ def open(
     return kind(scanner, listing, dealing, name or "data", position, declared.url)
 
 
-def _resolve(
-    source: str | os.PathLike[str], settings: DataSettings | None, options: dict[str, Any]
-) -> tuple[str | None, InputPlan, Listing]:
-    """Its name if it has one, what the spec says of it, and its files."""
+def _resolve(source: str | os.PathLike[str], settings: DataSettings | None) -> tuple[str | None, InputPlan]:
+    """Its name if it has one, and what the spec says of it."""
     if not isinstance(source, str | os.PathLike) or not (url := os.fspath(source)):
         raise UsageError("Give open() one input's name, URL, path or glob. A glob can list several, as in {a,b}.")
     inputs = settings.inputs if settings else {}
     name = url if url in inputs else next((name for name, each in inputs.items() if each.url == url), None)
-    if settings and name:
-        return name, inputs[name], job.snapshot(settings, name)
+    if name:
+        return name, inputs[name]
     if isinstance(source, str) and re.fullmatch(r"[\w-]+", source):
         if not settings and (given := os.environ.get(variable_name("INPUT", source))):
             name, url = source, given
@@ -111,7 +122,7 @@ def _resolve(
             outside = f"give a URL, or outside a job set {variable_name('INPUT', source)} to one."
             way_out = suggestion(source, inputs) if inputs else f"declare it under the spec's `inputs`, {outside}"
             raise DataError(f'There is no input, file or folder called "{source}"; {way_out}')
-    return name, InputPlan(url), list_files(url, _label(name), options)
+    return name, InputPlan(url)
 
 
 def _label(name: str | None) -> str:

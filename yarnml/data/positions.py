@@ -20,7 +20,7 @@ _CHANGES = {
 
 
 def save(position: Mapping[str, Any], folder: str | os.PathLike[str], name: str) -> None:
-    path = Path(folder, _file_name(name))
+    path = Path(folder, file_name(name))
     if path.exists() and any(json.loads(path.read_bytes()).get(key) != position[key] for key in _CHANGES):
         raise UsageError(
             f"{path} is another data set's. Give each a name under the spec's `inputs`, or a subfolder of its own."
@@ -35,11 +35,11 @@ def load(position: Position, name: str) -> object:
     found = (
         [folder]
         if folder.is_file()
-        else [*folder.glob(_file_name(name)), *sorted(folder.glob(f"part-*/{_file_name(name)}"))]
+        else [*folder.glob(file_name(name)), *sorted(folder.glob(f"part-*/{file_name(name)}"))]
     )
     if not found:
         raise UsageError(
-            f"{folder} has no {_file_name(name)}. Call save_position() as you save, or leave `position` out."
+            f"{folder} has no {file_name(name)}. Call save_position() as you save, or leave `position` out."
         )
     try:
         return json.loads(found[0].read_bytes())
@@ -58,5 +58,5 @@ def checked(position: object, identity: Mapping[str, str]) -> dict[str, Any]:
     return dict(position)
 
 
-def _file_name(name: str) -> str:
+def file_name(name: str) -> str:
     return f"{name}.position.json"

@@ -43,12 +43,16 @@ class TorchBatches(IterableDataset):  # type: ignore[misc]
             raise UsageError(f"A DataLoader can have at most {_MOST_WORKERS} workers here. Lower num_workers.")
         self._workers.fill_(worker.num_workers if worker else 1)
         for batch in self._read(self.current_pass(), worker.id if worker else 0):
-            tensors = {name: _as_tensor(array) for name, array in as_numpy(batch).items()}
+            tensors = as_tensors(batch)
             if worker:
                 self._counters[worker.id] += torch.tensor(counters.drain(), dtype=torch.float64)
             yield self._transform(tensors) if self._transform else tensors
         if worker:
             self._counters[worker.id] += torch.tensor(counters.drain(), dtype=torch.float64)
+
+
+def as_tensors(batch: pa.RecordBatch) -> dict[str, Any]:
+    return {name: _as_tensor(array) for name, array in as_numpy(batch).items()}
 
 
 def _as_tensor(array: Any) -> Any:

@@ -38,7 +38,7 @@ def chunks(
         table = pa.concat_tables(tables)
         if mixing is None:
             return table[first:last]
-        return table.take(_permutation(len(table), f"{mixing.seed} {lease.shard} {start}")[first:last])
+        return table.take(permutation(len(table), f"{mixing.seed} {lease.shard} {start}")[first:last])
 
     for piece, chunk_bytes in pieces:
         held.append(piece)
@@ -54,7 +54,7 @@ def chunks(
     yield leased(), True
 
 
-def _permutation(count: int, seed: str) -> pa.Array:
+def permutation(count: int, seed: str) -> pa.Array:
     """From a hash, which no upgrade changes, as it may a library's generator."""
     keys = pa.py_buffer(hashlib.shake_128(seed.encode()).digest(4 * count))
     return pc.sort_indices(pa.Array.from_buffers(pa.uint32(), count, [None, keys]))

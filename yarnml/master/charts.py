@@ -51,6 +51,9 @@ class Charts:
                 mean = sum(value / len(column) for value in column)
                 self._append((role, name, sampled), now, None if sampled else step, mean)
 
+    def add_size(self, now: float, role: str, size: int) -> None:
+        self._append((role, f"{role}.size", False), now, None, size)
+
     def copy(self) -> list[Series]:
         return [replace(each, **{name: getattr(each, name)[:] for name in _COLUMNS}) for each in self._series.values()]
 

@@ -289,6 +289,8 @@ class Master(ABC):
                 told = self._measurements
                 with self._news:
                     self._charts.add_means(self._now(), self._state.tasks.values())
+                    for name in (name for name, role in self._plan.roles.items() if role.autoscale):
+                        self._charts.add_size(self._now(), name, len(self._state.tasks_of(name)))
                     self._revise()
             if (share := self._progress() or 0) != shown:
                 await self._ask_backend(partial(self._backend.show_progress, shown := share))

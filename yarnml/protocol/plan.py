@@ -73,6 +73,14 @@ class Outlives:
 
 
 @dataclass(frozen=True)
+class Autoscale:
+    """For how many seconds a role's size must be wrong before it changes. None is never."""
+
+    grow_after: float | None = 10
+    shrink_after: float | None = 300
+
+
+@dataclass(frozen=True)
 class RolePlan:
     argv: list[str]
     instances: int = 1  # the fewest that it runs with
@@ -89,6 +97,7 @@ class RolePlan:
     processes: int = 1
     docker: Docker | None = None
     max_instances: int | None = None  # of an elastic role
+    autoscale: Autoscale | None = None
     spares: int = 0
     restart: Restart = Restart.GANG
     preload: list[str] = field(default_factory=list)

@@ -10,7 +10,8 @@ import yaml
 
 from yarnml.protocol.plan import SHARE_GPUS
 from yarnml.sandbox.availability import availability_settings
-from yarnml.sandbox.layout import KDC_PORT, MARKER, Layout, Shape
+from yarnml.sandbox.kafka import SETTING_PREFIX
+from yarnml.sandbox.layout import KAFKA_PORTS, KDC_PORT, MARKER, Layout, Shape
 from yarnml.sandbox.security import client_variables, security_settings
 
 _LOG4J = """\
@@ -63,7 +64,7 @@ _FILE_BY_PREFIX = {
 
 
 def write_configuration(layout: Layout, shape: Shape, ports: dict[str, int], java_home: Path) -> None:
-    addresses = {key: f"{shape.host}:{port}" for key, port in ports.items() if key != KDC_PORT}
+    addresses = {key: f"{shape.host}:{port}" for key, port in ports.items() if key not in (KDC_PORT, *KAFKA_PORTS)}
     settings = {
         **addresses,
         **_hdfs_settings(layout, shape, addresses[f"dfs.namenode.rpc-address{shape.name_nodes[0]}"]),
@@ -71,7 +72,7 @@ def write_configuration(layout: Layout, shape: Shape, ports: dict[str, int], jav
         **(availability_settings(layout, shape, addresses) if shape.ha else {}),
         **(security_settings(layout, shape) if shape.secure else {}),
         **_gpu_settings(shape.gpus),
-        **shape.settings,
+        **{key: value for key, value in shape.settings.items() if not key.startswith(SETTING_PREFIX)},
     }
     files: dict[str, dict[str, str]] = defaultdict(dict, {name: {} for name in _FILE_BY_PREFIX.values()})
     for key, value in settings.items():

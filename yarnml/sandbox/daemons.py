@@ -1,4 +1,4 @@
-"""Starting Hadoop's daemons, and finding and ending every process of a sandbox."""
+"""Starting the daemons, and finding and ending every process of a sandbox."""
 
 import os
 import subprocess
@@ -12,11 +12,13 @@ import psutil
 from yarnml.errors import ClusterError
 from yarnml.protocol.plan import SHARE_GPUS
 from yarnml.sandbox.availability import RESOURCE_MANAGER_ID
+from yarnml.sandbox.kafka import CLUSTER_ID
 from yarnml.sandbox.layout import MARKER, Layout, Shape
 from yarnml.sandbox.security import kdc_variables, kerberos_program
 
 _NAME = "-Dsandbox.daemon="
 _KDC = "krb5kdc"
+_HDFS, _YARN = "org.apache.hadoop.hdfs.server", "org.apache.hadoop.yarn.server"
 _STOP_SECONDS = 5
 
 
@@ -26,6 +28,7 @@ class Daemon:
     main_class: str | None  # None for the KDC
     arguments: tuple[str, ...] = ()
     java_options: tuple[str, ...] = ()
+    class_path: str | None = None  # Hadoop's by default
 
     def log(self, layout: Layout) -> Path:
         return layout.logs / f"{self.name}.log"
@@ -61,8 +64,8 @@ class Daemon:
             f"-Djava.io.tmpdir={layout.data}/tmp",
             *layout.java_options,
             *self.java_options,
-            *("-cp", ":".join(layout.class_path)),
-            f"org.apache.hadoop.{self.main_class}",
+            *("-cp", self.class_path or ":".join(layout.class_path)),
+            str(self.main_class),
             *self.arguments,
         ]
 
@@ -80,10 +83,20 @@ def daemons_of(layout: Layout, shape: Shape) -> list[Daemon]:
     return [
         *[KDC] * shape.secure,
         *map(_name_node, shape.name_nodes),
-        Daemon("datanode", "hdfs.server.datanode.DataNode"),
+        Daemon("datanode", f"{_HDFS}.datanode.DataNode"),
         *map(_resource_manager, shape.resource_managers),
         *(_node_manager(layout, number, address) for number, address in enumerate(shape.node_addresses, 1)),
+        *[broker(layout)] * shape.kafka,
     ]
+
+
+def broker(layout: Layout) -> Daemon:
+    return Daemon("kafka", "kafka.Kafka", (str(layout.kafka_settings),), (), f"{layout.kafka_distribution}/jars/*")
+
+
+def broker_formatter(layout: Layout) -> Daemon:
+    arguments = ("format", "--cluster-id", CLUSTER_ID, "--config", str(layout.kafka_settings))
+    return replace(broker(layout), name="format.kafka", main_class="kafka.tools.StorageTool", arguments=arguments)
 
 
 def formatter(suffix: str) -> Daemon:
@@ -96,12 +109,12 @@ def formatter(suffix: str) -> Daemon:
 def _name_node(suffix: str) -> Daemon:
     identity = zip(("dfs.nameservice.id", "dfs.ha.namenode.id"), suffix.split(".")[1:], strict=False)
     arguments = tuple(f"-D{key}={value}" for key, value in identity)
-    return Daemon(f"namenode{suffix}", "hdfs.server.namenode.NameNode", arguments)
+    return Daemon(f"namenode{suffix}", f"{_HDFS}.namenode.NameNode", arguments)
 
 
 def _resource_manager(suffix: str) -> Daemon:
     options = (f"-D{RESOURCE_MANAGER_ID}={suffix[1:]}",) if suffix else ()
-    return Daemon(f"resourcemanager{suffix}", "yarn.server.resourcemanager.ResourceManager", java_options=options)
+    return Daemon(f"resourcemanager{suffix}", f"{_YARN}.resourcemanager.ResourceManager", java_options=options)
 
 
 def _node_manager(layout: Layout, number: int, address: str) -> Daemon:
@@ -115,7 +128,7 @@ def _node_manager(layout: Layout, number: int, address: str) -> Daemon:
         "log-dirs": f"{layout.data}/node{number}/logs",
     }
     arguments = tuple(f"-Dyarn.nodemanager.{key}={value}" for key, value in settings.items())
-    return Daemon(f"nodemanager{number}", "yarn.server.nodemanager.NodeManager", arguments)
+    return Daemon(f"nodemanager{number}", f"{_YARN}.nodemanager.NodeManager", arguments)
 
 
 def processes_of(layout: Layout) -> list[psutil.Process]:

@@ -1,4 +1,4 @@
-"""Getting Hadoop's jars through Maven, once for all sandboxes, and a Java that can run them."""
+"""Getting Hadoop's and Kafka's jars through Maven, once for all sandboxes, and a Java that can run them."""
 
 import os
 import re
@@ -40,29 +40,29 @@ def java_home(hadoop: str) -> Path:
     return Path(found["java.home"])
 
 
-def hadoop_distribution(version: str, progress: Progress) -> Path:
-    """The folder that holds `jars` and `pages`. It appears whole or not at all."""
-    folder = folders.cache() / f"hadoop-{version}"
+def distribution(product: str, version: str, progress: Progress) -> Path:
+    """The folder that holds its `jars`, and Hadoop's `pages`. It appears whole or not at all."""
+    folder = folders.cache() / f"{product}-{version}"
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".download-") as scratch:
-            fetched = _fetch(version, Path(scratch), progress)
+            fetched = _fetch(product, version, Path(scratch), progress)
             if not folder.exists():  # another sandbox may have been quicker
                 fetched.rename(folder)
     return folder
 
 
-def _fetch(version: str, scratch: Path, progress: Progress) -> Path:
-    maven = shutil.which("mvn")
+def _fetch(product: str, version: str, scratch: Path, progress: Progress) -> Path:
+    maven, name = shutil.which("mvn"), product.title()
     if maven is None:
         way_out = install_command("maven", "maven", "maven")
-        raise UsageError(f"The sandbox fetches Hadoop with Maven, and there is no mvn on PATH. {way_out}")
-    shutil.copy(Path(__file__).with_name("pom.xml"), scratch)
-    command = [maven, "--batch-mode", "validate", f"-Dhadoop.version={version}", "-Dtarget=hadoop"]
+        raise UsageError(f"The sandbox fetches {name} with Maven, and there is no mvn on PATH. {way_out}")
+    shutil.copy(Path(__file__).with_name(f"{product}.pom.xml"), scratch / "pom.xml")
+    command = [maven, "--batch-mode", "validate", f"-D{product}.version={version}", f"-Dtarget={product}"]
     log = scratch / "maven.log"
     deadline = time.monotonic() + _DOWNLOAD_SECONDS
     with (
-        progress.step(f"Fetching Hadoop {version} with Maven (about 100 MB, once)", in_bytes=False) as advance,
+        progress.step(f"Fetching {name} {version} with Maven, once", in_bytes=False) as advance,
         log.open("w") as output,
         log.open() as followed,
     ):
@@ -77,7 +77,7 @@ def _fetch(version: str, scratch: Path, progress: Progress) -> Path:
         lines = log.read_text(errors="replace").splitlines()
         errors = [line for line in lines if line.startswith("[ERROR]")][:3] or lines[-5:]
         raise ClusterError(
-            "\n".join(["Maven could not fetch Hadoop:", *errors])
+            "\n".join([f"Maven could not fetch {name}:", *errors])
             + "\nBehind a proxy or a mirror, name it in ~/.m2/settings.xml, and run `yarnml sandbox up` again."
         )
-    return scratch / "hadoop"
+    return scratch / product

@@ -8,7 +8,9 @@ from yarnml.hadoop.config import SANDBOX_CONF, SANDBOX_KERBEROS, SANDBOX_MARKER
 MARKER = SANDBOX_MARKER
 
 HADOOP_VERSION = "3.5.0"
+KAFKA_VERSION = "4.4.0"
 KDC_PORT = "kdc"
+KAFKA_PORTS = ("kafka", "kafka.controller")
 
 _RESOURCE_MANAGERS_SERVERS = ("address", "scheduler.address", "resource-tracker.address", "admin.address")
 
@@ -23,6 +25,7 @@ class Shape:
     secure: bool = False
     ha: bool = False
     hadoop: str = HADOOP_VERSION
+    kafka: bool = False
 
     @property
     def host(self) -> str:
@@ -50,6 +53,7 @@ class Shape:
             *(f"dfs.namenode.{kind}-address{each}" for each in self.name_nodes for kind in ("rpc", self.web_scheme)),
             *(f"yarn.resourcemanager.{key}{each}" for each in self.resource_managers for key in yarns),
             *[KDC_PORT] * self.secure,
+            *KAFKA_PORTS * self.kafka,
         ]
 
     @property
@@ -97,6 +101,14 @@ class Layout:
     @property
     def distribution(self) -> Path:
         return self.root / "share"
+
+    @property
+    def kafka_distribution(self) -> Path:
+        return self.root / "share-kafka"
+
+    @property
+    def kafka_settings(self) -> Path:
+        return self.root / "etc/kafka.properties"
 
     @property
     def state_file(self) -> Path:

@@ -15,8 +15,9 @@ from yarnml.hadoop.config import SANDBOX_IS_UP, HadoopConfig
 from yarnml.progress import Progress
 from yarnml.protocol.codec import decode, encode
 from yarnml.sandbox.daemons import daemons_of, processes_of, running_daemons, stop_all
-from yarnml.sandbox.distribution import hadoop_distribution, java_home
-from yarnml.sandbox.layout import Layout, Shape
+from yarnml.sandbox.distribution import distribution, java_home
+from yarnml.sandbox.kafka import kafka_address
+from yarnml.sandbox.layout import KAFKA_VERSION, Layout, Shape
 from yarnml.sandbox.security import client_variables, get_ticket
 from yarnml.sandbox.starting import start
 
@@ -33,6 +34,7 @@ class SandboxStatus:
     hdfs: str | None = None
     yarn_ui: str | None = None
     keytabs: str | None = None  # the folder that holds a secure one's
+    kafka: str | None = None
 
 
 class Sandbox:
@@ -57,13 +59,15 @@ class Sandbox:
         config = HadoopConfig(self._layout.conf)
         addresses = config.default_file_system, config.resource_manager_urls[-1]
         keytabs = str(self._layout.realm) if shape.secure else None
-        return SandboxStatus("up", folder, daemons, shape.nodes, shape.gpus, *addresses, keytabs)
+        kafka = kafka_address(self._layout) if shape.kafka else None
+        return SandboxStatus("up", folder, daemons, shape.nodes, shape.gpus, *addresses, keytabs, kafka)
 
     def exports(self) -> str:
         if self.status().state != "up":
             raise ClusterError(f"The sandbox in {self._layout.root} is not up. Start it with `yarnml sandbox up`.")
         variables = {"HADOOP_CONF_DIR": str(self._layout.conf)}
         variables |= client_variables(self._layout) if self.shape.secure else {}
+        variables |= {"KAFKA_SERVERS": kafka_address(self._layout)} if self.shape.kafka else {}
         lines = [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]
         return "\n".join([*lines, f'export PATH={shlex.quote(str(self._layout.bin))}:"$PATH"'])
 
@@ -81,12 +85,16 @@ class Sandbox:
                 if shape.secure:
                     get_ticket(self._layout)
                 return
-            java, distribution = java_home(shape.hadoop), hadoop_distribution(shape.hadoop, progress)
+            java = java_home(shape.hadoop)
+            jars = {self._layout.distribution: distribution("hadoop", shape.hadoop, progress)}
+            if shape.kafka:
+                jars[self._layout.kafka_distribution] = distribution("kafka", KAFKA_VERSION, progress)
             self._stop()
-            self._layout.distribution.unlink(missing_ok=True)
-            self._layout.distribution.symlink_to(distribution)
+            for link, folder in jars.items():
+                link.unlink(missing_ok=True)
+                link.symlink_to(folder)
             try:
-                with progress.step(f"Starting HDFS and YARN in {self._layout.root}"):
+                with progress.step(f"Starting HDFS{', Kafka' * shape.kafka} and YARN in {self._layout.root}"):
                     start(self._layout, shape, java)
             except BaseException:
                 self._stop()

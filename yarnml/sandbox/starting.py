@@ -20,7 +20,8 @@ from yarnml.protocol.plan import TOKEN_FILE
 from yarnml.protocol.ports import DEFAULT_PORTS, HeldPort
 from yarnml.sandbox.availability import FIRST_TRANSITIONS
 from yarnml.sandbox.configuration import write_configuration
-from yarnml.sandbox.daemons import KDC, Daemon, daemons_of, formatter
+from yarnml.sandbox.daemons import KDC, Daemon, broker, broker_formatter, daemons_of, formatter
+from yarnml.sandbox.kafka import kafka_data, write_kafka_settings
 from yarnml.sandbox.layout import KDC_PORT, Layout, Shape
 from yarnml.sandbox.security import ORDINARY_USERS, client_variables, get_ticket, make_realm
 
@@ -44,10 +45,13 @@ def start(layout: Layout, shape: Shape, java: Path) -> None:
             make_realm(layout, shape, ports, java)
             held[KDC_PORT].close()
             starting.start_kdc(ports[KDC_PORT])
+        if shape.kafka:
+            write_kafka_settings(layout, shape, ports)
+            starting.format_kafka_once()
         starting.format_once()
         for key in held.keys() - {KDC_PORT}:
             held[key].vacate()
-        starting.start_hadoop()
+        starting.start_daemons()
     starting.make_folders()
 
 
@@ -73,19 +77,16 @@ class _Starting:
             return
         shutil.rmtree(data, ignore_errors=True)
         twins = {each: each.replace("nn2", "nn1") for each in self._shape.name_nodes}
-        formatting = {formatter(each): formatter(each).start(self._layout, self._java) for each in {*twins.values()}}
-        for daemon, process in formatting.items():
-            try:
-                code = process.wait(_STEP_SECONDS)
-            except subprocess.TimeoutExpired:
-                code = None
-            if code != 0:
-                raise daemon.failure(self._layout)
+        self._run(map(formatter, {*twins.values()}))
         for twin in twins.keys() - twins.values():
             shutil.copytree(data / f"name{twins[twin]}", data / f"name{twin}")
         (data / "formatted").touch()
 
-    def start_hadoop(self) -> None:
+    def format_kafka_once(self) -> None:
+        if not (kafka_data(self._layout) / "meta.properties").exists():
+            self._run([broker_formatter(self._layout)])
+
+    def start_daemons(self) -> None:
         self._start(daemon for daemon in daemons_of(self._layout, self._shape) if daemon != KDC)
         if self._shape.ha:
             keys = ("dfs.namenode.rpc-address.sandbox.nn2", "yarn.resourcemanager.admin.address.rm2")
@@ -93,6 +94,9 @@ class _Starting:
             for command, arguments in FIRST_TRANSITIONS:
                 self._wait(lambda: self._complaint_of(command, arguments))  # noqa: B023 (called at once)
         self._wait(self._not_ready)
+        if self._shape.kafka:
+            log = broker(self._layout).log(self._layout)
+            self._wait(lambda: None if b"Kafka Server started" in log.read_bytes() else "Kafka has not started")
 
     def make_folders(self) -> None:
         hdfs = LiteralHdfs(self._config.default_file_system, str(self._config.folder))
@@ -106,6 +110,15 @@ class _Starting:
         for file_system, folder in shared:
             file_system.makedirs(folder, exist_ok=True)
             file_system.client.set_permission(folder, 0o1777)
+
+    def _run(self, programs: Iterable[Daemon]) -> None:
+        for program, process in [(each, each.start(self._layout, self._java)) for each in programs]:
+            try:
+                code = process.wait(_STEP_SECONDS)
+            except subprocess.TimeoutExpired:
+                code = None
+            if code != 0:
+                raise program.failure(self._layout)
 
     def _start(self, daemons: Iterable[Daemon]) -> None:
         self._started |= {daemon: daemon.start(self._layout, self._java) for daemon in daemons}

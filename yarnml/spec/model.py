@@ -3,7 +3,7 @@
 import posixpath
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import BeforeValidator, ValidationError, model_validator
+from pydantic import BeforeValidator, ValidationError, model_serializer, model_validator
 
 from yarnml.errors import SpecError
 from yarnml.protocol.ports import DEFAULT_PORTS
@@ -28,6 +28,7 @@ from yarnml.spec.fields import (
     one_or_many,
     shorthand,
 )
+from yarnml.spec.kafka import Autoscale, Kafka
 from yarnml.spec.python_choice import PythonChoice
 from yarnml.spec.section import Section
 from yarnml.spec.service import Health, Requests
@@ -54,8 +55,10 @@ class File(Section):
 
 
 class Input(Section):
-    path: Filled
+    path: Filled = ""
     """A file, a folder or a glob, on any fsspec file system."""
+    kafka: Kafka | None = None
+    """In place of a path, a topic."""
     format: (
         Annotated[
             Literal["parquet", "orc", "arrow", "csv", "jsonl", "tfrecord", "tar", "files"], BeforeValidator(lower_case)
@@ -67,6 +70,22 @@ class Input(Section):
     """copy and mount put a local folder's path in YARNML_INPUT_<NAME>; stream puts the URL there."""
     cache: Annotated[Literal["job", "node", "none"], BeforeValidator(lower_case)] = "job"
     """job: gone with the job. node: kept for this user's later jobs."""
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> "Input":
+        if self.kafka and (others := sorted(self.model_fields_set - {"kafka"})):
+            raise ValueError(
+                f"`{others[0]}` is for files; remove it, as all that is said of a topic goes under `kafka`"
+            )
+        if self.path.lower().startswith("kafka:"):
+            raise ValueError("write a topic as {kafka: {servers: HOST:PORT, topic: NAME}}")
+        if not (self.kafka or self.path):
+            raise ValueError("give a `path`, or a topic under `kafka`")
+        return self
+
+    @model_serializer(mode="wrap")
+    def _without_the_other_kind(self, handler: Any) -> Any:
+        return {key: value for key, value in handler(self).items() if (key == "kafka") == bool(self.kafka)}
 
 
 class Output(Section):
@@ -154,6 +173,14 @@ class Outlives(Section):
     """fail: the job fails. stop: the role's tasks are stopped, and the job goes on."""
 
 
+def _on_or_off(value: Any) -> Any:
+    if isinstance(value, dict | Autoscale | None):
+        return value
+    if str(value).lower() not in ("true", "yes", "on", "false", "no", "off"):
+        raise ValueError("write true, false, or {grow_after: 10s, shrink_after: 5m}")
+    return {} if str(value).lower() in ("true", "yes", "on") else Autoscale(grow_after=None, shrink_after=None)
+
+
 class Role(Section):
     instances: Count = 1
     """How many tasks. 0 leaves the role out."""
@@ -161,6 +188,8 @@ class Role(Section):
     """Makes the role elastic: it starts with this many, and shrinks to no fewer. The default is `instances`."""
     max_instances: Positive | None = None
     """Makes the role elastic: it grows to this many as YARN allows. The default is `instances`."""
+    autoscale: Annotated[Autoscale | None, BeforeValidator(_on_or_off, json_schema_input_type=Autoscale | bool)] = None
+    """Whether an elastic role's size follows its load. By default it does in a job that reads Kafka."""
     spares: Count = 0
     """Idle, prepared containers that take a lost task's place at once."""
     restart: Annotated[Literal["gang", "alone"], BeforeValidator(lower_case)] | None = None

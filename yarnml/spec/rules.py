@@ -37,6 +37,7 @@ def check(job: ResolvedSpec) -> Iterator[Finding]:
         _files,
         _python,
         _secrets,
+        _topics,
         _outputs,
     ):
         yield from rule(job)
@@ -113,6 +114,8 @@ def _bounds(job: ResolvedSpec) -> Iterator[Finding]:
             yield ("roles", name, key), f"{role.fewest} is above max_instances, {role.most}; change one"
         elif "instances" in role.model_fields_set and not role.fewest <= role.instances <= role.most:
             yield ("roles", name, "instances"), f"is not from {role.fewest} to {role.most}; remove it"
+        if role.autoscale and role.autoscale.is_on and not role.is_elastic:
+            yield ("roles", name, "autoscale"), "needs bounds; add min_instances and max_instances"
 
 
 def _independence(job: ResolvedSpec) -> Iterator[Finding]:
@@ -226,6 +229,12 @@ def _secrets(job: ResolvedSpec) -> Iterator[Finding]:
     key = ("security", "keytab")
     if job.spec.security.keytab and (why := why_missing(job.path(key, job.spec.security.keytab))):
         yield key, why
+
+
+def _topics(job: ResolvedSpec) -> Iterator[Finding]:
+    for name, source in job.spec.inputs.items():
+        if source.kafka:
+            yield from source.kafka.mistakes(("inputs", name, "kafka"), job.spec.secrets)
 
 
 def _outputs(job: ResolvedSpec) -> Iterator[Finding]:

@@ -78,7 +78,7 @@ async function updateCharts() {
   const owners = [...new Set([...series].sort(byRank).map((each) => each.owner))];
   const origin = seconds(job.status.submitted_at);
   const line = (each) => {
-    const isMean = !each.owner.includes(":");
+    const isMean = !each.owner.includes(":") && each.name !== `${each.owner}.size`;
     const label = isMean ? `${each.owner} mean` : each.owner;
     return { ...each, label, isMean, origin, colour: colour(owners.indexOf(each.owner)) };
   };
