@@ -27,7 +27,10 @@ def test_the_public_names_are_these_and_all_of_them_load():
     assert api.checkpoint.__all__ == ["Checkpoint", "CheckpointError", "latest", "save", "stop_requested"]
     assert api.models.__all__ == ["publish"]
     assert api.task.__all__ == ["params", "report"]
-    assert api.data.__all__ == ["DataError", "Dataset", "open", "stats"]
+    assert api.data.__all__ == ["DataError", "Dataset", "Stream", "open", "stats"]
+    assert [name for name in dir(api.data.Stream) if not name.startswith("_")] == [
+        *("batches", "position", "save_position", "to_numpy", "to_torch")
+    ]
     assert [name for name in dir(api.data.Dataset) if not name.startswith("_")] == [
         *("batches", "count_rows", "epoch", "infer", "position", "save_position", "schema", "to_numpy"),
         *("to_tensorflow", "to_torch"),

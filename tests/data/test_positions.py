@@ -1,5 +1,6 @@
 """Positions in checkpoints' folders."""
 
+import json
 import os
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 from tests.data.support import ids_of, write_ids
 from yarnml import UsageError, data
 from yarnml.checkpoint import Checkpoint
+from yarnml.protocol.offsets import Offsets, Span
 
 SAMPLE = Path(__file__).with_name("samples") / "position-format-1"
 
@@ -45,3 +47,8 @@ def test_one_data_sets_position_never_replaces_anothers(rows, tmp_path):
     with pytest.raises(UsageError, match="another data set's"):
         data.open(rows, filters=[("id", "<", 5)]).save_position(tmp_path)
     assert data.open(rows, position=tmp_path / "data.position.json").epoch == 0
+
+
+def test_a_topics_position_of_format_1_opens():
+    stored = Path(__file__).with_name("samples") / "topic-position-format-1/events.position.json"
+    assert Offsets.from_dict(json.loads(stored.read_text())) == Offsets({0: 20, 1: 7}, [Span(0, 10, 0b101)], bad=1)

@@ -1,10 +1,13 @@
 """Reading topics from a real broker: alone, in jobs under --local, and once on YARN."""
 
 import datetime
+import io
 import json
 import os
 import signal
 import socket
+import subprocess
+import sys
 import threading
 import time
 from base64 import b64decode
@@ -12,15 +15,18 @@ from collections import Counter
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pytest
 from confluent_kafka import Producer
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from sklearn.datasets import load_digits
 
 import yarnml as api
-from tests.support.cluster import Sandbox
+from tests.support.cluster import Sandbox, get
+from tests.support.examples import SPECS
 from tests.support.kafka import Topic, kill_broker
 from tests.support.waiting import eventually
 
@@ -217,7 +223,7 @@ for batch in events.batches(5, linger=0.2):
         print("waiting", os.getpid())
         time.sleep(600)
 save()
-print("ended", json.dumps({"step": step, "seen": seen, "position": events.position()}))
+print("ended", json.dumps({"step": step, "seen": seen}))
 """
 
 
@@ -235,27 +241,30 @@ def test_more_ranks_than_partitions_learn_each_record_once_through_a_kill_a_resi
         restarts={"on_failure": 1},
     )
     job_id = yarnml.detach(job)
-    waiting = yarnml.wait_for_log(job_id, "waiting", count=3)
+
+    def endings():
+        lines = yarnml("logs", job_id).stdout.splitlines()
+        return [json.loads(line.partition("ended ")[2]) for line in lines if "] ended " in line]
+
+    waiting = yarnml.wait_for_log(job_id, "] waiting", count=3)
     eventually(lambda: yarnml.json("status", job_id)["checkpoint"] == 7)
-    os.kill(int(waiting.rpartition("waiting ")[2].split()[0]), signal.SIGKILL)
+    os.kill(int(waiting.rpartition("] waiting ")[2].split()[0]), signal.SIGKILL)
     eventually(lambda: topic.committed("watched") >= 630)
 
     yarnml("scale", job_id, "worker", 2)
     yarnml.wait_for_log(job_id, "ended", count=3)
     eventually(lambda: [each["state"] for each in yarnml.json("status", job_id)["tasks"]].count("RUNNING") == 2)
+    consumed = sum(len(each["seen"]) for each in endings())
+    total = 700 + (700 - consumed) % 2  # one record is too few for two ranks
     kill_broker(sandbox)()
-    topic.send(range(600, 700))
-    eventually(lambda: topic.committed("watched") == 740)
+    topic.send(range(600, total))
+    eventually(lambda: topic.committed("watched") == total + 40)
     yarnml("stop", job_id)
     status = yarnml.json("wait", job_id)
-    endings = [
-        json.loads(line.partition("ended ")[2])
-        for line in yarnml("logs", job_id).stdout.splitlines()
-        if "ended {" in line
-    ]
-    assert len({each["step"] for each in endings[:3]}) == 1
-    assert {each["step"] for each in endings[3:]} == {status["checkpoint"]}
-    assert sorted(row for each in endings[3:] for row in each["seen"]) == list(range(700))
+    before, after = endings()[:3], endings()[3:]
+    assert len({each["step"] for each in before}) == 1
+    assert {each["step"] for each in after} == {status["checkpoint"]}
+    assert sorted(row for each in after for row in each["seen"]) == list(range(total))
     assert (status["metrics"]["events.lag"], status["metrics"]["events.bad_records"]) == (0, 40)
     assert sandbox.names_in("/rejected")
 
@@ -321,3 +330,26 @@ def test_a_role_grows_with_its_lag_and_shrinks_when_idle(topic, yarnml, spec):
         has_grown.set()
         sender.join()
     eventually(lambda: size() == 1)
+
+
+def test_the_example_publishes_as_it_learns_and_stops_with_a_checkpoint(sandbox, yarnml, monkeypatch):
+    monkeypatch.setenv("YARNML_SANDBOX", str(sandbox.root))
+    topic = Topic(sandbox.status["kafka"], name="digits")
+    producer = subprocess.Popen([sys.executable, SPECS / "kafka/produce.py", topic.servers, "--rate=1000"])
+    try:
+        job_id = yarnml.detach(SPECS / "kafka/spec.yaml", "-p", f"servers={topic.servers}", "-p", "every=2")
+        yarnml.wait_for_log(job_id, "Saved and published", count=2)
+        series = json.loads(get(yarnml.json("status", job_id)["links"]["page"] + "series")[1])["series"]
+        assert {"digits.lag", "worker.size", "loss"} <= {each["name"] for each in series}
+        yarnml("stop", job_id)
+    finally:
+        producer.kill()
+        producer.wait()
+    status = yarnml.json("wait", job_id)
+    assert f"Saved and published step {status['checkpoint']}" in yarnml("logs", job_id).stdout.splitlines()[-1]
+    newest = max(sandbox.names_in("/models/digits-live"), key=int)
+    weights, (pixels, labels) = (
+        np.load(io.BytesIO(sandbox.read(f"/models/digits-live/{newest}/weights.npz"))),
+        load_digits(return_X_y=True),
+    )
+    assert np.mean(np.argmax(pixels / 16 @ weights["w"] + weights["b"], axis=1) == labels) > 0.85
