@@ -21,10 +21,10 @@ def judge(job: Job) -> tuple[str, list[str]]:
         job.client.kill()
         return "hung", [f"`submit` had not ended after {LONGEST_SECONDS}s"]
     struck = job.fate.victim if job.was_struck else ""
-    found = _applications_of(job, _IN_FLIGHT_SECONDS if struck.startswith(("client", "driver")) else 0)
+    found = _applications_of(job, _IN_FLIGHT_SECONDS if struck.startswith("client") else 0)
     lies = ["`submit` printed a traceback"] * ("Traceback" in job.printed("stderr") and not _had_not_begun(job))
     if len(found) != 1:
-        is_excused = not found and (struck.startswith("client") or (struck == "driver" and code == 4))
+        is_excused = not found and (struck.startswith("client") or "stopped as it started" in job.printed("stderr"))
         return "never submitted", lies + [f"YARN has {len(found)} applications for it"] * (not is_excused)
 
     command = ["yarnml", "wait", "--json", f"--timeout={LONGEST_SECONDS}s", found[0]["id"]]
@@ -37,7 +37,7 @@ def judge(job: Job) -> tuple[str, list[str]]:
         lies.append(f"it ended so: {status['cause'] or ending}")
     if waited.returncode != _EXIT_CODES.get(ending):
         lies.append(f"`wait` exited with {waited.returncode}")
-    was_told = not struck.startswith("client") and not (struck == "driver" and "may have" in job.printed("stderr"))
+    was_told = not struck.startswith("client")
     if was_told and (code, _ending(json.loads(job.printed("stdout")))) != (waited.returncode, ending):
         lies.append(f"`submit` exited with {code}, and said {job.printed('stdout')}")
     return ending, [*lies, *_against_the_diary(job, status, struck), *_against_yarn(job, status, struck)]

@@ -87,7 +87,10 @@ def test_what_a_kept_driver_refuses_goes_to_a_new_one(submit):
 
 @pytest.mark.parametrize(
     ("error", "message"),
-    [(ClusterError("Failed:\nunknown queue"), "Change the spec's queue"), (Unavailable("reset"), "may have submitted")],
+    [
+        (ClusterError("Failed:\nunknown queue"), "Change the spec's queue"),
+        (Unavailable("deadline"), "may have submitted"),
+    ],
 )
 def test_a_mistake_in_the_spec_or_a_job_that_may_be_running_is_not_sent_again(submit, error, message):
     outcome, asked = submit(error)

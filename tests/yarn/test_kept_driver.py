@@ -1,9 +1,13 @@
 """No job here is waited for: what is tested is over once YARN has taken it."""
 
+import getpass
+
 import psutil
 import pytest
 
 from tests.support.waiting import eventually, is_alive
+
+HOME = f"/user/{getpass.getuser()}"
 
 
 @pytest.fixture
@@ -45,6 +49,21 @@ def test_the_next_command_uses_it_and_replaces_it_if_it_is_stuck(submit, drivers
     submit()
     eventually(lambda: not is_alive(first.pid))
     assert len(drivers()) == 1
+
+
+def test_a_job_whose_driver_dies_in_the_midst_of_submitting_it_runs_once(yarnml, spec, drivers, cluster):
+    def staged():
+        folders = cluster.hdfs.list_status(f"{HOME}/.skein", recursive=True)
+        return {each.path.split("/")[-2] for each in folders if each.path.endswith("/.skein.pem")}
+
+    cluster.hdfs.mkdirs(f"{HOME}/.skein", create_parent=True)
+    before, command = staged(), yarnml.start("submit", "-d", spec(name="once", command="sleep 600"))
+    [driver] = eventually(drivers)
+    eventually(lambda: staged() - before)
+    driver.kill()
+    job_id = command.result().stdout.strip()
+    assert [each["id"] for each in cluster.applications() if each["name"] == "once"] == [job_id]
+    assert staged() - before == {job_id}
 
 
 def test_none_stays_if_the_site_says_so(submit, drivers, site):

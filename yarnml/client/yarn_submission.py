@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from yarnml.backends.yarn import skein_jar
-from yarnml.backends.yarn.driver import Driver
+from yarnml.backends.yarn.driver import Driver, DriverDied
 from yarnml.backends.yarn.jvm import Recipe
 from yarnml.backends.yarn.request import build_request
 from yarnml.client.capacity import Capacity, refusals, uncounted_vcores
@@ -32,7 +32,7 @@ from yarnml.hadoop.storage import HADOOP_SCHEMES, Location
 from yarnml.history.keys import Turn
 from yarnml.progress import Progress
 from yarnml.protocol.codec import encode
-from yarnml.protocol.plan import KEYTAB_FILE
+from yarnml.protocol.plan import CERTIFICATE_FILE, KEYTAB_FILE
 from yarnml.shipping.archive import Blob
 from yarnml.shipping.bundle import launcher_bundle
 from yarnml.shipping.claims import Claim
@@ -140,13 +140,35 @@ class YarnSubmission:
         return Claim([blob.name for blob in self._blobs], outputs, list(self._scheduler.config.resource_manager_urls))
 
     def _submit(self, request: dict[str, Any], claim: str) -> str:
-        job_id = self._driver.submit(request)
+        try:
+            job_id = self._driver.submit(request)
+        except DriverDied:
+            job_id = self._taken_already() or self._driver.submit(request)
         with suppress(ClusterError):  # the job is under way, and `yarnml clean` takes no risks with one that has none
             self._store.claims.assign(claim, job_id)
         return job_id
 
+    def _taken_already(self) -> str | None:
+        """The job's id, if a driver got it to YARN before dying. The first thing that it stages is the certificate."""
+        staging, certificate = self._scheduler.staging_folder(self._plan.user), self._scratch / CERTIFICATE_FILE
+        job_id = next((name for name in staging.children() if _has_copy(staging / name, certificate)), None)
+        self._driver.wait_until_ready()  # meanwhile, YARN deals with any request that was on its way
+        if job_id is None or self._scheduler.report(job_id):
+            return job_id
+        (staging / job_id).remove()  # without which it could not run, even if that request were yet to arrive
+        return None
+
     def _stored(self, item: Blob | Location) -> Location:
         return self._store.location(item) if isinstance(item, Blob) else item
+
+
+def _has_copy(folder: Location, file: Path) -> bool:
+    try:
+        return (folder / file.name).read() == file.read_bytes()
+    except ClusterError:
+        if (folder / file.name).exists():
+            raise
+        return False
 
 
 def file_systems_of(job: ResolvedSpec, config: HadoopConfig) -> list[str]:

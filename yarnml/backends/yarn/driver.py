@@ -14,6 +14,10 @@ from yarnml.hadoop.identity import NoCredentials
 _SUBMIT_SECONDS = 300
 
 
+class DriverDied(ClusterError):
+    """In the midst of a call, which may have taken effect. The next call starts another driver."""
+
+
 class Driver:
     def __init__(self, recipe: Recipe, new_key: Callable[[], tuple[str, str]], *, keep: bool) -> None:
         """`new_key` gives a certificate and its key. Unless `keep`, no driver is borrowed or left behind."""
@@ -21,12 +25,12 @@ class Driver:
         self._new_key = new_key
         self._keeps = keep and keeping.is_allowed() and not recipe.who.token_file
         self._has_submitted = False
-        self._source: Loan | Jvm = (keeping.borrow(recipe.facts()) if self._keeps else None) or self._start()
+        self._source: Loan | Jvm | None = (keeping.borrow(recipe.facts()) if self._keeps else None) or self._start()
 
     def close(self) -> None:
         if isinstance(self._source, Loan):
             self._source.close()
-        else:
+        elif self._source:
             self._source.close(keep=self._keeps and self._has_submitted)  # only one that has shown that it works
 
     def wait_until_ready(self) -> Endpoint:
@@ -37,8 +41,9 @@ class Driver:
                 _ask(self._source.endpoint, "ping", "Empty", {}, keeping.ANSWER_SECONDS)
                 return self._source.endpoint
             except ClusterError:
-                self._source.reject()
-                self._source = self._start()
+                self._give_up()
+        self._source = self._source or self._start()
+        assert isinstance(self._source, Jvm)
         return self._source.endpoint()
 
     def submit(self, request: dict[str, Any]) -> str:
@@ -54,24 +59,30 @@ class Driver:
     def _start(self) -> Jvm:
         return Jvm(self._recipe, *self._new_key())
 
+    def _give_up(self) -> None:
+        if isinstance(self._source, Loan):
+            self._source.reject()
+        elif self._source:
+            self._source.close()
+        self._source = None
+
     def _call(self, method: str, message: str, fields: dict[str, Any], doubt: str) -> Any:
-        from yarnml.backends.yarn.rpc import Unavailable
+        from yarnml.backends.yarn.rpc import Gone, Unavailable
 
         endpoint = self.wait_until_ready()
         try:
             return _ask(endpoint, method, message, fields, _SUBMIT_SECONDS)
         except Unavailable as error:
-            if isinstance(self._source, Jvm):
-                raise ClusterError(f"{self._source.failure(f'did not answer ({error})')}{doubt}") from None
-            self._source.reject()
-            raise ClusterError(f"skein's Java driver did not answer ({error}).{doubt}") from None
+            kind, what = DriverDied if isinstance(error, Gone) else ClusterError, f"did not answer ({error})"
+            failure = self._source.failure(what) if isinstance(self._source, Jvm) else f"skein's Java driver {what}."
+            self._give_up()
+            raise kind(f"{failure}{doubt}") from None
         except ClusterError as error:
             refusal = _refusal(str(error))
             if isinstance(self._source, Jvm) or isinstance(refusal, UsageError):
                 raise refusal from None
         # The driver's age may be to blame: its ticket may have run out, or Hadoop's jars been replaced under it.
-        self._source.reject()
-        self._source = self._start()
+        self._give_up()
         return self._call(method, message, fields, doubt)
 
 

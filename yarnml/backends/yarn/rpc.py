@@ -38,6 +38,10 @@ class Unavailable(ClusterError):
     """The call got no answer, so it may or may not have taken effect."""
 
 
+class Gone(Unavailable):
+    """Its connection broke, so the call at least is not still under way."""
+
+
 class Skein:
     def __init__(self, service: str, port: int, certificate: bytes, key: bytes) -> None:
         options = {
@@ -55,8 +59,8 @@ class Skein:
         try:
             reply = getattr(self._stub, method)(request, timeout=timeout)
         except grpc.RpcError as error:
-            unanswered = error.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED)
-            raise (Unavailable if unanswered else ClusterError)(error.details()) from None
+            kinds = {grpc.StatusCode.UNAVAILABLE: Gone, grpc.StatusCode.DEADLINE_EXCEEDED: Unavailable}
+            raise kinds.get(error.code(), ClusterError)(error.details()) from None
         return json_format.MessageToDict(reply, preserving_proto_field_name=True)
 
     def close(self) -> None:
