@@ -47,7 +47,8 @@ def obey_stop(turn: Turn) -> None:
     has_left = [task for task in leavers if task.state.ended]
     _drop_waiting_tasks(state)
     turn.stop(working, Urgency.SAVE)
-    if not working:
+    if not working:  # only services are left, so no save that was lost is this order's concern
+        state.saves.error = None
         notice_success(turn)
     for task in has_left:
         collect(turn, task)

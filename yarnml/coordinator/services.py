@@ -90,7 +90,8 @@ def _start_those_down(turn: Turn, gang: Gang, role: str) -> None:
             replica.container = None  # another may use the same one before it comes back
             continue
         if replica.container != task.container:
-            replica.container, replica.fetched, replica.fetching, replica.siblings = task.container, [], None, []
+            replica.container, replica.fetched, replica.siblings = task.container, [], []
+            replica.next = replica.fetching = None
         if _has_its_model(turn, task) and state.now >= replica.start_at:
             replica.model, replica.next, replica.healthy_since = replica.next, None, None
             starting.append(task)
@@ -153,7 +154,7 @@ def _change_model(turn: Turn, role: str) -> None:
     changing = next((task for task in tasks if replica_of(state, task).next), None)
     if changing is None and (wanted := replicas.wanted(service)):
         stale = (task for task in tasks if replica_of(state, task).model != wanted)
-        if changing := min(stale, key=lambda task: task.started_at, default=None):
+        if changing := min(stale, key=lambda task: task.run.generation if task.run else 0, default=None):
             replica_of(state, changing).next = wanted
     if changing and (version := replica_of(state, changing).next) and _fetch(turn, changing, version):
         turn.stop([changing], Urgency.END)

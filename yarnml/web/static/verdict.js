@@ -55,11 +55,17 @@ export function showVerdict({ status }, diagnostics) {
     status.cause && failure(status),
     status.stopped && hasEnded(status) && notice("", "Stopped", "Its owner asked it to stop."),
     outputs.length > 0 && notice("good", "Outputs", outputs),
+    !hasEnded(status) && Object.entries(status.services).map(([role, service]) => notice("", `Service ${role}`, service.replicas.map(replica))),
     status.waiting && notice("", "Now", sentence(status.waiting)),
     restart && notice("warning", "Restarted", restartInWords(restart, status.restarts.length)),
     status.warnings.map((warning) => notice("warning", "Warning", warning)),
     status.advice.map((advice) => notice("advice", "Advice", advice.message)),
   );
+}
+
+function replica({ task, url, healthy, model }) {
+  const facts = [healthy ? "healthy" : "not healthy", model && `version ${model}`].filter(Boolean).join(", ");
+  return h("div", `${task}: `, url && [h("code", url), " "], facts);
 }
 
 function failure({ cause, state }) {
