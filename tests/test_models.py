@@ -1,3 +1,4 @@
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -45,6 +46,13 @@ def test_a_block_that_fails_or_writes_nothing_publishes_nothing(tmp_path):
     with pytest.raises(api.UsageError, match="Nothing was published"), api.models.publish(tmp_path / "digits"):
         pass
     assert not (tmp_path / "digits").exists()
+
+
+def test_what_a_killed_publisher_left_is_removed_after_a_day(tmp_path, write):
+    old, recent = (write(f"digits/.{digit * 32}.partial/weights").parent for digit in "01")
+    os.utime(old, (0, 0))
+    publish(tmp_path / "digits", "model")
+    assert (old.exists(), recent.exists()) == (False, True)
 
 
 def test_a_file_in_the_next_versions_place_is_named(tmp_path, write):

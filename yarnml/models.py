@@ -1,19 +1,23 @@
 """Publishing a model's next version, from a task or from anywhere else, for a service to take up."""
 
 import os
+import re
 import tempfile
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from yarnml.errors import ClusterError, UsageError
-from yarnml.hadoop.storage import Location
+from yarnml.hadoop.storage import Location, modified_at
 from yarnml.progress import Progress
 from yarnml.shipping.upload import upload
 from yarnml.shipping.versions import following, versions
 
 __all__ = ["publish"]
+
+_ABANDONED_SECONDS = 24 * 3600
 
 
 @contextmanager
@@ -30,8 +34,10 @@ def publish(url: str | os.PathLike[str], keep: int | None = 5) -> Iterator[Path]
         if not any(path.is_file() for path in Path(scratch).rglob("*")):
             raise UsageError(f"Nothing was published to {home}. Write the model's files into the folder given.")
         _add(Path(scratch), home)
-    if keep is not None:
+    try:
         _prune(home, keep)
+    except ClusterError as error:
+        Progress().warn(f"The model was published, but something old was left. {error}")
 
 
 def _location(url: str) -> Location:
@@ -66,15 +72,18 @@ def _take_next_number(staged: Location, home: Location) -> bool:
     return True
 
 
-def _prune(home: Location, keep: int) -> None:
-    """Each is hidden first, so that no service finds half a version."""
-    for version in (each.name for each in versions(home)[:-keep]):
+def _prune(home: Location, keep: int | None) -> None:
+    """A version is hidden first, so that no service finds half of one."""
+    for version in (home / each.name for each in versions(home)[: -keep if keep else 0]):
         try:
-            (home / version).rename(hidden := _hidden_in(home))
+            version.rename(hidden := _hidden_in(home))
             hidden.remove()
-        except ClusterError as error:
-            if (home / version).exists():  # or another publisher was quicker
-                Progress().warn(f"The model was published, but an old version was left. {error}")
+        except ClusterError:
+            if version.exists():  # or another publisher was quicker
+                raise
+    for name, entry in home.children().items():
+        if re.fullmatch(r"\.[0-9a-f]{32}\.partial", name) and time.time() - modified_at(entry) > _ABANDONED_SECONDS:
+            (home / name).remove()  # its publisher was killed
 
 
 def _hidden_in(home: Location) -> Location:

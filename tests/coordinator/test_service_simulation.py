@@ -40,7 +40,9 @@ class ServingWorld(World):
 
     def schedule(self):
         for _ in range(4 if self.now < CALM_FROM else 0):
-            self.later(CALM_FROM - self.now, lambda: self.publish(is_bad=self.has_served and self.random.random() < 0.3))
+            self.later(
+                CALM_FROM - self.now, lambda: self.publish(is_bad=self.has_served and self.random.random() < 0.3)
+            )
         self.later(60, lambda: self.deliver(events.ScaleOrdered, "serve", self.random.randint(1, 5)))
         self.later(0, self.order_stop, after=STOP_AT)
 

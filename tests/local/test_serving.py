@@ -92,7 +92,7 @@ def test_scaling_leaves_the_others_alone_and_stopping_finishes_the_requests_unde
         (tmp_path / "go").touch()
         assert slow.result()[0] == 200
     assert "succeeded" in stopping.result().stdout
-    assert "has been stopped" in yarnml("wait", job.id, "--until", "serving", code=1).stderr
+    assert "has ended, and serves nothing" in yarnml("wait", job.id, "--until", "serving", code=1).stderr
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from playwright.sync_api import expect
 from tests.support.browser import chromium
 from tests.support.cluster import get
 from tests.support.made_up_jobs import curve, store_job, workers
+from tests.support.serving import publish, replicas, service
 from tests.support.waiting import eventually, until_exists
 from yarnml.client.local_scheduler import LocalScheduler
 from yarnml.history.journal import Entry
@@ -164,6 +165,13 @@ def test_past_jobs_are_filtered_and_compared(yarnml, page):
     expect(page.locator("#charts figure", has=page.locator("canvas"))).to_contain_text(
         re.compile("A worker:0.*B worker:0")
     )
+
+
+def test_a_services_addresses_are_shown(yarnml, spec, page, tmp_path):
+    publish(tmp_path / "models", "weights")
+    status = yarnml.json("submit", "--local", "--until", "serving", spec(**service(model="models", instances=1)))
+    page.goto(yarnml.start("ui", status["id"]).wait_for("Ctrl-C").stdout.strip())
+    expect(page.locator("#verdict")).to_contain_text(f"serve:0: {replicas(status)[0]['url']} healthy, version 1")
 
 
 def test_a_large_job_is_shown_a_part_at_a_time(yarnml, page):

@@ -186,7 +186,9 @@ class Job:
 def why_not_serving(status: JobStatus, serving: ServingWait) -> JobFailed | None:
     """Once that wait is over."""
     if status.state is JobState.SUCCEEDED:
-        return NotServing(status, f"{status.name} has been stopped. Submit it again; with --key, add --rerun.")
+        return NotServing(
+            status, f"{status.name} has ended, and serves nothing. Submit it again; with --key, add --rerun."
+        )
     if status.ended:
         return JobFailed(status)
     return NotServing(status, serving.failure) if serving.failure else None

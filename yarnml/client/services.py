@@ -75,7 +75,7 @@ def _why_barren(folder: Location, plan: JobPlan) -> str | None:
     try:
         if versions(folder):
             return None
-        has_files = any(name == folder.name or not name.startswith((".", "_")) for name in folder.children())
+        has_files = any(not name.startswith((".", "_")) for name in folder.children())
     except ClusterError as error:
         return f"cannot be watched: {error}"
     if has_files:

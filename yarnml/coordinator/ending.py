@@ -47,8 +47,7 @@ def obey_stop(turn: Turn) -> None:
     has_left = [task for task in leavers if task.state.ended]
     _drop_waiting_tasks(state)
     turn.stop(working, Urgency.SAVE)
-    if not working:  # only services are left, so no save that was lost is this order's concern
-        state.saves.error = None
+    if not working:
         notice_success(turn)
     for task in has_left:
         collect(turn, task)
@@ -110,7 +109,7 @@ def conclude(turn: Turn) -> None:
     is_unexplained = state.fatal is not None and state.fatal.explain_by is not None
     if state.phase is not Phase.STOPPING or state.held or state.saves.committing or is_unexplained:
         return
-    if state.fatal is None and state.stop_ordered and state.saves.error:
+    if state.fatal is None and state.stop_ordered and state.saves.error and not _stopped_only_services(state):
         state.fatal = Fault(Cause("checkpoint", f"it was asked to stop, and {state.saves.error}"), state.now)
     if state.fatal is None and plan.outputs:
         state.phase = Phase.PUBLISHING
@@ -139,6 +138,11 @@ def published(turn: Turn, event: OutputsPublished) -> None:
         elif event.error:
             state.fatal = Fault(Cause("output", event.error), state.now)
         turn.instructions.append(Finish(discard_uploads=event.error is None))
+
+
+def _stopped_only_services(state: State) -> bool:
+    """The tasks had ended in their own time, so a save that they lost is not the stop's doing."""
+    return bool(state.services) and not any(task.asked is Urgency.SAVE for task in state.tasks.values())
 
 
 def _stop_everything(turn: Turn, urgency: Urgency) -> None:

@@ -47,7 +47,8 @@ def part_saved(turn: Turn, task: Task, part: Part) -> None:
 def give_up_on_unfinished(turn: Turn) -> None:
     """Once no run is left that could send their other parts."""
     state = turn.state
-    if state.saves.parts and not any(task.draining for task in state.tasks.values()):
+    could_send = (task.draining and task.role not in state.services for task in state.tasks.values())
+    if state.saves.parts and not any(could_send):
         for name in list(state.saves.parts):
             _give_up_on(turn, name)
 

@@ -78,14 +78,11 @@ class Front:
         data, expects_http = b"", self._plan.health.path is not None
         while heads.may_become_request(data) and not heads.split(data) and len(data) <= heads.LONGEST_BYTES:
             is_http = expects_http or heads.is_request(data)
-            reading = asyncio.ensure_future(relay.receive(client))
-            await asyncio.wait([reading], timeout=_SILENT_HTTP_SECONDS if is_http else _SILENT_SECONDS)
-            if reading.cancel():
-                await asyncio.wait([reading])
+            if not await relay.speaks_within(client, _SILENT_HTTP_SECONDS if is_http else _SILENT_SECONDS):
                 return None if is_http else data
-            if not reading.result():
+            if not (more := await relay.receive(client)):
                 return None if is_http else data or None
-            data += reading.result()
+            data += more
         return data
 
     async def _serve(self, client: socket.socket, opening: bytes) -> None:

@@ -1,6 +1,7 @@
 """Checking a replica's server."""
 
 import asyncio
+import socket
 import time
 
 from yarnml.agent.serving import heads, relay
@@ -59,7 +60,10 @@ class Checker:
     async def _probe(self, server: Address) -> None:
         path, seconds = self._check.path, self._check.timeout
         try:
-            status = await asyncio.wait_for(self._ask(server), seconds)
+            with await relay.connect(server, seconds) as connection:
+                status = await asyncio.wait_for(self._ask(connection, server), seconds) if path else None
+                if path:  # some servers log a traceback when a client leaves early
+                    await relay.hang_up(connection)
         except (asyncio.TimeoutError, TimeoutError):
             late = f"{f'GET {path}' if path else 'its port'} gave no answer in {seconds:g}s"
             raise Unwell(late, "If it is only busy, raise health.timeout.") from None
@@ -72,14 +76,12 @@ class Checker:
             locked_out = "Give the check a token with health.headers." if status in (401, 403) else None
             raise Unwell(f"GET {path} gave status {status}", locked_out)
 
-    async def _ask(self, server: Address) -> int | None:
-        with await relay.connect(server, self._check.timeout) as connection:
-            if self._check.path is None:
-                return None
-            headers = {"host": f"{server[0]}:{server[1]}", **{k.lower(): v for k, v in self._headers.items()}}
-            lines = [f"GET {self._check.path} HTTP/1.1", *(f"{name}: {value}" for name, value in headers.items())]
-            await relay.send(connection, "\r\n".join([*lines, "connection: close", "", ""]).encode())
-            answer = b""  # all of it, since some servers log a traceback when a client leaves early
-            while len(answer) <= heads.LONGEST_BYTES and (more := await relay.receive(connection)):
-                answer += more
-            return heads.status_of(answer)
+    async def _ask(self, connection: socket.socket, server: Address) -> int | None:
+        given = {name.lower(): value for name, value in self._headers.items()}
+        headers = {"host": f"{server[0]}:{server[1]}", **given, "connection": "close"}
+        lines = [f"GET {self._check.path} HTTP/1.1", *(f"{name}: {value}" for name, value in headers.items())]
+        await relay.send(connection, "\r\n".join([*lines, "", ""]).encode())
+        answer = b""
+        while b"\n" not in answer and len(answer) <= heads.LONGEST_BYTES and (more := await relay.receive(connection)):
+            answer += more
+        return heads.status_of(answer)

@@ -35,9 +35,23 @@ def tune(connection: socket.socket) -> None:
 async def receive(source: socket.socket) -> bytes:
     """Empty once it has closed, or broken."""
     try:
-        return await asyncio.get_running_loop().sock_recv(source, _CHUNK_BYTES)
+        data = await asyncio.get_running_loop().sock_recv(source, _CHUNK_BYTES)
     except OSError:
         return b""
+    await asyncio.sleep(0)  # a socket that is always ready would keep the agent from its heartbeats
+    return data
+
+
+async def speaks_within(source: socket.socket, seconds: float) -> bool:
+    """Reads nothing, since a read that is cancelled at a deadline can lose what it had just got."""
+    loop, is_readable = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(source, is_readable.set)
+    with suppress(asyncio.TimeoutError):
+        try:
+            await asyncio.wait_for(is_readable.wait(), seconds)
+        finally:
+            loop.remove_reader(source)
+    return is_readable.is_set()
 
 
 async def send(target: socket.socket, data: bytes) -> None:
@@ -57,15 +71,15 @@ async def exchange(client: socket.socket, server: socket.socket, opening: bytes,
         await asyncio.wait([upward])
 
 
-async def hang_up(client: socket.socket) -> None:
+async def hang_up(peer: socket.socket) -> None:
     """Closing with bytes unread would reset the connection, and could destroy the answer on its way."""
 
     async def discard() -> None:
-        while await receive(client):
-            await asyncio.sleep(0)
+        while await receive(peer):
+            pass
 
     with suppress(OSError, asyncio.TimeoutError):
-        client.shutdown(socket.SHUT_WR)
+        peer.shutdown(socket.SHUT_WR)
         await asyncio.wait_for(discard(), _LINGER_SECONDS)
 
 
