@@ -79,7 +79,9 @@ class _LocalPart:
             if not self._parquet:
                 # It has no name, so a kill leaves nothing behind. The upload closes it.
                 self.file = tempfile.TemporaryFile(dir=self._scratch)  # noqa: SIM115
-                self._parquet = pq.ParquetWriter(self.file, rows.schema, write_page_checksum=True)
+                # Floats seldom repeat, and a dictionary of them costs more than all the rest of the writing.
+                coded = [each.name for each in rows.schema if not pa.types.is_floating(each.type)]
+                self._parquet = pq.ParquetWriter(self.file, rows.schema, use_dictionary=coded, write_page_checksum=True)
             self._parquet.write_table(rows)
             if is_last:
                 self._parquet.close()
