@@ -117,7 +117,11 @@ class Source:
             settled = bool(opened)
             with self._access("read", name) as (fs, path):
                 try:
-                    if not self.url.startswith(HADOOP_SCHEMES):
+                    if self.is_local:  # fsspec takes longer over a path than the disk does over a page
+                        with Path(path).open("rb") as file:
+                            file.seek(start)
+                            data = file.read(stop - start)
+                    elif not self.url.startswith(HADOOP_SCHEMES):
                         data = fs.cat_file(path, start=start, end=stop)
                     else:  # an open file keeps to its blocks, so the NameNode is asked only once
                         opened[:] = opened or [fs.client.read(path)]

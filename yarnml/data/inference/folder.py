@@ -88,8 +88,8 @@ class Folder:
 
     def finish(self, shards: int, empty: Collection[int], job: str | None, when_empty: pa.Schema) -> None:
         """Safe to repeat. `empty` are the shards in which this job found no row."""
-        manifest, names = self._manifest(), set(self.place.children())
-        manifest = replace(manifest, job=job, empty=sorted({*manifest.empty, *empty}))
+        stored, names = self._manifest(), set(self.place.children())
+        manifest = replace(stored, job=job, empty=sorted({*stored.empty, *empty}))
         if missing := _missing(manifest, names, shards):
             raise DataError(
                 f"{self.place} has lost {some_of([part_name(shard) for shard in missing])} since it was written. "
@@ -102,7 +102,8 @@ class Folder:
             pq.write_table(when_empty.empty_table(), part := pa.BufferOutputStream())
             self.add(part_name(0), [part.getvalue().to_pybytes()])  # Spark cannot read a folder without a file
         if SUCCESS not in names:
-            self.add(MANIFEST, [manifest.to_bytes()], replace_existing=True)
+            if manifest != stored:
+                self.add(MANIFEST, [manifest.to_bytes()], replace_existing=True)
             self.add(SUCCESS, [])
         for leftover in (self.place / TEMPORARY, _aside(self.place)):
             try:
