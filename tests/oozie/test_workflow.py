@@ -1,15 +1,20 @@
 import json
+from contextlib import nullcontext
 from xml.etree import ElementTree
 
 import pytest
+import yaml
 
+from tests.support.examples import SPECS
 from tests.support.oozie import read_properties
 from yarnml.client.validation import validate
 from yarnml.errors import SpecError
+from yarnml.oozie import action
 from yarnml.oozie.action import captured_output
 from yarnml.oozie.relocation import relocate
 from yarnml.oozie.workflow import workflow_xml
 from yarnml.progress import Progress
+from yarnml.protocol.service import ReplicaStatus, ServiceStatus
 from yarnml.protocol.status import JobState, JobStatus
 from yarnml.spec.load import Flags
 
@@ -64,3 +69,32 @@ def test_captured_output_is_ascii_and_fits_oozies_limit():
     assert 2000 < len(text.encode("ascii")) <= 2048
     assert text.splitlines()[2] == r"metrics.pr\u00e9cision\u0020\u003d\u0020top\u003a1=0.5"
     assert read_properties(text)["id"] == "application_1_1"
+
+
+def test_every_run_of_a_services_workflow_asks_for_one_job_that_oozie_will_not_kill(spec, configured, monkeypatch):
+    file = spec("yarnml-job/spec.json", name="digits", command="serve", roles={"serve": {"kind": "service"}})
+    monkeypatch.chdir(file.parents[1])
+    monkeypatch.setattr(action, "started", lambda job, _, **options: nullcontext((job.spec.tags, options)))
+    for run in range(2):
+        given = configured({"oozie.child.mapreduce.job.tags": f"oozie-{run}", "oozie.action.id": f"{run}-W@yarnml"})
+        monkeypatch.setenv("OOZIE_ACTION_CONF_XML", str(given.folder / "yarn-site.xml"))
+        tags, options = action.start(run, {}, Progress(), is_service=True)
+        assert (list(tags), options) == ([], {"local": False, "key": "oozie-service:digits", "rerun": True})
+
+    root = ElementTree.fromstring(workflow_xml(validate(file, Flags()), {}, [], [], "serving"))
+    assert root.findtext(".//{*}argument") == "--until=serving"
+    services = {"serve": ServiceStatus(replicas=[ReplicaStatus(f"serve:{n}", f"http://n{n}:1") for n in range(2)])}
+    text = captured_output(JobStatus("application_1_1", "a", JobState.RUNNING, services=services), Progress())
+    assert read_properties(text)["urls.serve"] == "http://n0:1,http://n1:1"
+
+
+def test_a_workflow_cannot_wait_for_a_service_that_its_spec_lacks(yarnml, spec):
+    assert "no role of `kind: service`" in yarnml("oozie", spec(command="true"), "--until=serving", code=2).stderr
+
+
+@pytest.mark.parametrize("name", ["end-to-end/train.yaml", "end-to-end/score.yaml", "serve/spec.yaml"])
+def test_the_examples_workflow_has_every_property_that_its_steps_need(name):
+    root = ElementTree.parse(SPECS / "end-to-end/workflow.xml")
+    step = yaml.safe_load((SPECS / name).read_text())
+    needed = {*step["params"], *(f"yarnml.secret.{secret}" for secret in step.get("secrets", ()))}
+    assert needed <= {each.text for each in root.iterfind("{*}parameters/{*}property/{*}name")}

@@ -4,7 +4,9 @@ import subprocess
 
 import pytest
 
-from tests.support.airflow import Airflow, Task
+from tests.support.airflow import DIGITS_TOKEN, Airflow, Task
+from tests.support.serving import ask
+from tests.support.spark import spark_session
 from tests.support.waiting import until_exists
 
 REPORT = 'python -c "import yarnml.task; yarnml.task.report(accuracy=0.97)"; touch "$YARNML_OUTPUT_MODEL/weights"'
@@ -74,6 +76,38 @@ def test_stopping_a_task_or_timing_it_out_kills_its_job(airflow, cluster, yarnml
     for name in ("stopped", "stopped-deferred", "hurried-waiting", "hurried-deferred"):
         [job_id] = jobs_named(cluster, name)
         assert yarnml.json("wait", job_id, "--timeout=1m", code=3)["state"] == "KILLED"
+
+
+@pytest.mark.timeout(900)
+@pytest.mark.usefixtures("digits")
+def test_the_example_prepares_trains_scores_and_serves(airflow, cluster):
+    airflow.run("digits", "example")
+    for step in ("prepare", "train", "score", "serve"):
+        (task := Task(airflow, "digits", "example", step)).reaches("success")
+    [date], hdfs = cluster.names_in("/models/digits-daily"), cluster.status["hdfs"]
+    with spark_session("local[1]") as spark:
+        scores = spark.read.parquet(f"{hdfs}/scores/digits/{date}").collect()
+        features = dict(spark.read.parquet(f"{hdfs}/features/digits/{date}/test").select("id", "features").collect())
+    assert (len(scores), {row.id for row in scores}) == (360, set(features))
+    assert sum(row.digit == row.label for row in scores) >= 0.95 * 360
+    assert all(row.probabilities[row.digit] == max(row.probabilities) for row in scores)
+
+    def assert_serving():
+        urls = [each["url"] for each in services["serve"]["replicas"]]
+        for url, row in zip(urls * 10, scores[:20], strict=True):
+            digit = {"pixels": [16 * each for each in features[row.id]]}
+            assert ask(url, "/predict", digit, {"X-API-Key": DIGITS_TOKEN})[1] == {"digit": row.digit, "model": date}
+
+    job_id, services = task.xcom("id"), task.xcom("services")
+    assert_serving()
+    cluster.put("/tmp/broken-model/weights.npz", b"no weights")
+    cluster.hdfs.rename("/tmp/broken-model", "/models/digits-daily/99991231")
+    task.clear()
+    task.reaches("failed")
+    assert "refused version 99991231" in task.log
+    assert jobs_named(cluster, "serve-digits") == [job_id]
+    assert_serving()
+    assert DIGITS_TOKEN not in task.log
 
 
 def test_a_trigger_that_is_stopped_in_the_middle_of_a_look_lets_airflow_know_why(airflow):

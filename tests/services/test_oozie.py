@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from tests.support.environments import venv
+from tests.support.examples import SPECS
 from tests.support.oozie import Oozie, read_properties
 from tests.support.waiting import eventually, until_exists
 
@@ -90,3 +91,7 @@ def test_a_failed_job_fails_its_workflow_and_killing_a_workflow_kills_its_job(oo
     assert oozie.outcome(failing) == "KILLED"  # as Oozie calls a workflow that has reached a <kill> node
     assert oozie.action(failing)["status"] == "ERROR"
     assert "exited with code 3" in jobs_named(cluster, "failing")[0]["diagnostics"]
+
+
+def test_the_examples_workflow_is_valid(oozie):
+    assert oozie.validate(SPECS / "end-to-end/workflow.xml") == "Valid workflow-app"

@@ -9,11 +9,16 @@ from pathlib import Path
 from uv import find_uv_bin
 
 from tests.support.cluster import get
+from tests.support.examples import SPECS
 from tests.support.servers import Servers, free_port
+from tests.support.spark import write_spark_submit
 from tests.support.waiting import eventually
 
 _DAGS = Path(__file__).parents[1] / "services/airflow"
 _PROJECT = Path(__file__).parents[2]
+_BUNDLE = "airflow.dag_processing.bundles.local.LocalDagBundle"
+
+DIGITS_TOKEN = "a-token-that-is-long-enough"
 
 
 class Airflow:
@@ -21,8 +26,12 @@ class Airflow:
         self._home, self._servers, port = home, Servers(home), free_port()
         self._url, self._program = f"http://127.0.0.1:{port}", home / "venv/bin/airflow"
         self.python, self._tasks_port = home / "venv/bin/python", free_port()
+        bundles = [
+            {"name": folder.name, "classpath": _BUNDLE, "kwargs": {"path": str(folder)}}
+            for folder in (_DAGS, SPECS / "end-to-end")
+        ]
         settings = {
-            "CORE__DAGS_FOLDER": _DAGS,
+            "DAG_PROCESSOR__DAG_BUNDLE_CONFIG_LIST": json.dumps(bundles),
             "CORE__LOAD_EXAMPLES": False,
             "CORE__DAGS_ARE_PAUSED_AT_CREATION": False,
             "CORE__SIMPLE_AUTH_MANAGER_ALL_ADMINS": True,
@@ -36,14 +45,12 @@ class Airflow:
         }
         connection = {"conn_type": "yarnml", "extra": {"hadoop_conf_dir": str(sandbox.root / "etc/hadoop")}}
         self.variables = {
-            **{
-                name: value
-                for name, value in os.environ.items()
-                if name in ("PATH", "HOME", "JAVA_HOME", "XDG_CACHE_HOME")
-            },
+            **{name: value for name, value in os.environ.items() if name in ("HOME", "JAVA_HOME", "XDG_CACHE_HOME")},
             **{f"AIRFLOW__{key}": str(value) for key, value in settings.items()},
             "AIRFLOW_HOME": str(home),
-            "AIRFLOW_CONN_SANDBOX": json.dumps(connection),
+            **{f"AIRFLOW_CONN_{name}": json.dumps(connection) for name in ("SANDBOX", "HADOOP")},
+            "DIGITS_TOKEN": DIGITS_TOKEN,
+            "PATH": f"{write_spark_submit(home / 'bin', sandbox).parent}:{os.environ['PATH']}",
         }
 
     def start(self):

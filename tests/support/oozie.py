@@ -98,6 +98,9 @@ class Oozie:
         settings = {"user.name": user or getpass.getuser(), **given, **properties}
         return self._ask("POST", "jobs?action=start", _xml(settings).encode())["id"]
 
+    def validate(self, file):
+        return self._ask("POST", f"validate?file={file.name}&user={getpass.getuser()}", file.read_bytes())["validate"]
+
     def kill(self, workflow):
         self._ask("PUT", f"job/{workflow}?action=kill")
 

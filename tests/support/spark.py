@@ -1,10 +1,12 @@
 """Spark for tests: on loopback alone, with this Python in its executors."""
 
 import os
+import shlex
 import shutil
 import sys
 import venv
 from contextlib import contextmanager
+from pathlib import Path
 from unittest import mock
 
 import psutil
@@ -44,6 +46,20 @@ def spark_session(master="local[2]", settings=None, *, python=sys.executable):
         yield session
     finally:
         session.stop()
+
+
+def write_spark_submit(folder, sandbox):
+    """A site's own, which needs no variable: it runs on this machine, with the sandbox's HDFS."""
+    variables = spark_variables() | {"HADOOP_CONF_DIR": sandbox.root / "etc/hadoop", "PATH": os.environ["PATH"]}
+    command = [
+        *(f"{name}={value}" for name, value in variables.items()),
+        *(str(Path(sys.executable).with_name("spark-submit")), "--master=local[1]"),
+        *(part for item in QUIET_AND_SMALL.items() for part in ("--conf", "=".join(item))),
+    ]
+    folder.mkdir(exist_ok=True)
+    (script := folder / "spark-submit").write_text(f'#!/bin/sh\nexec env {shlex.join(command)} "$@"\n')
+    script.chmod(0o755)
+    return script
 
 
 def by_value(module_name):

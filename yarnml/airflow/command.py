@@ -14,7 +14,7 @@ from tempfile import TemporaryFile
 from typing import Any
 
 from yarnml.backends.yarn.keeping import SWITCH
-from yarnml.errors import ClusterError
+from yarnml.errors import ClusterError, YarnmlError
 
 Document = dict[str, Any]
 
@@ -36,7 +36,7 @@ class Command:
                 raise ClusterError(f"`yarnml {arguments[0]}` had no answer in {_QUESTION_SECONDS}s.") from None
         return _document(printed, complaints)
 
-    def tell(self, *arguments: str, stdin: str = "", folder: str | None = None) -> Document:
+    def tell(self, *arguments: str, stdin: str = "", folder: str | None = None, must_succeed: bool = False) -> Document:
         """For what may take long, and says what it is waiting for."""
         with TemporaryFile("w+") as given, TemporaryFile("w+") as printed:
             given.write(stdin)
@@ -46,7 +46,10 @@ class Command:
                 last_lines = self._relay(process.stderr)
                 process.wait()
             printed.seek(0)
-            return _document(printed.read(), last_lines)
+            document = _document(printed.read(), last_lines)
+        if must_succeed and process.returncode:
+            raise YarnmlError(last_lines.strip())
+        return document
 
     def show(self, *arguments: str) -> None:
         with self._started(list(arguments), stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from airflow.sdk import BaseHook
 
@@ -54,11 +54,14 @@ class YarnmlHook(BaseHook):
         overrides: Mapping[str, object] | None = None,
         env: Mapping[str, object] | None = None,
         key: str | None = None,
+        rerun: bool = False,
+        keep: bool = False,
         tags: Sequence[str] = (),
         folder: str | None = None,
     ) -> Document:
         """Returns the job's document without waiting. A relative path starts from `folder`."""
         flags = [f"--tag={tag}" for tag in tags] + [f"--key={key}"] * (key is not None)
+        flags += ["--rerun"] * rerun + ["--keep"] * keep
         for flag, values in (("param", params), ("set", overrides), ("env", env)):
             flags += (f"--{flag}={name}={_as_text(value)}" for name, value in (values or {}).items())
         if isinstance(spec, Mapping):
@@ -68,8 +71,10 @@ class YarnmlHook(BaseHook):
     def status(self, job_id: str) -> Document:
         return self._command.ask("status", job_id)
 
-    def wait(self, job_id: str) -> Document:
-        """Puts the job's logs and its verdict into the task's log."""
+    def wait(self, job_id: str, *, until: Literal["end", "serving"] = "end") -> Document:
+        """Puts the job's logs and its verdict into the task's log. A wait in vain for a service raises."""
+        if until == "serving":  # its logs may be those of months
+            return self._command.tell("wait", job_id, "--until=serving", must_succeed=True)
         self._command.show("logs", "--follow", job_id)
         return self._command.tell("wait", job_id)
 

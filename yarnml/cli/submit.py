@@ -81,6 +81,7 @@ def _run(
 ) -> None:
     from yarnml.cli.display import new_display
     from yarnml.cli.watch import conclude, see_until_serving, watch
+    from yarnml.client.services import require_service
     from yarnml.client.submission import checked, prepare, started
     from yarnml.errors import UsageError
     from yarnml.spec.load import Flags
@@ -90,8 +91,8 @@ def _run(
         resolved = checked(spec, Flags(params, overrides, env, searches), local=local, tags=tags)
         if until == "serving" and detach:
             raise UsageError("-d returns at once, and --until serving waits. Keep one.")
-        if until == "serving" and not any(role.kind == "service" for role in resolved.roles.values()):
-            raise UsageError(f"{spec} has no role of `kind: service`. Add one, or remove --until serving.")
+        if until == "serving":
+            require_service(resolved, spec)
         if dry_run:
             with prepare(resolved, display, local=local, dry_run=True) as submission:
                 _print_request(submission.describe(), as_json)

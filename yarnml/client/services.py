@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from yarnml.errors import ClusterError, Problem
+from yarnml.errors import ClusterError, Problem, UsageError
 from yarnml.frameworks import FRAMEWORKS
 from yarnml.hadoop.storage import Location
 from yarnml.protocol.plan import JobPlan
@@ -40,6 +40,11 @@ def _mistakes_of(job: ResolvedSpec, name: str) -> Iterator[Finding]:
         yield from undeclared((*key, "health", "headers"), role.health.headers, job.spec.secrets)
         if role.health.path is None:
             yield (*key, "health", "headers"), "a TCP connect sends none; add a `path`"
+
+
+def require_service(job: ResolvedSpec, spec: str) -> None:
+    if not any(role.kind == "service" for role in job.roles.values()):
+        raise UsageError(f"{spec} has no role of `kind: service`. Add one, or remove --until serving.")
 
 
 def service_plan(job: ResolvedSpec, name: str) -> ServicePlan:

@@ -24,7 +24,7 @@ from yarnml.spec.load import Flags
 _MOST_CAPTURED_BYTES = 2048  # oozie.action.max.output.data; one more fails the action
 
 
-def start(run: int, encoded_params: Mapping[str, str], progress: Progress) -> Job:
+def start(run: int, encoded_params: Mapping[str, str], progress: Progress, *, is_service: bool) -> Job:
     if not (file := os.environ.get("OOZIE_ACTION_CONF_XML")):
         raise UsageError("This is for Oozie's shell action alone. `yarnml oozie SPEC` writes a workflow.")
     given = {each.name: each.value for each in read_properties(file)}
@@ -33,8 +33,11 @@ def start(run: int, encoded_params: Mapping[str, str], progress: Progress) -> Jo
     run_tag = f"oozie-run:{hashlib.sha256(key.encode()).hexdigest()[:20]}"
     params = {name: unquote_plus(value) for name, value in encoded_params.items()}
     spec = read_file(Path(names.JOB, names.SPEC), [], Path.cwd())
-    job = checked(spec, Flags(params), local=False, tags=[tag, run_tag])
+    job = checked(spec, Flags(params), local=False, tags=[] if is_service else [tag, run_tag])
     job = replace(job, site=job.site.model_copy(update={"launcher": str(Path(names.LAUNCHER).absolute())}))
+    if is_service:  # without Oozie's tag, so that nothing which ends this workflow ends it
+        with started(job, progress, local=False, key=f"oozie-service:{job.name}", rerun=True) as service:
+            return service
 
     scheduler = YarnScheduler(HadoopConfig.require())
     for live in scheduler.reports(user=current_user(), include_ended=False, since=None):
@@ -49,6 +52,10 @@ def captured_output(status: JobStatus, progress: Progress) -> str:
     values = {
         "id": status.id,
         "state": status.state,
+        **{
+            f"urls.{role}": ",".join(each.url for each in service.replicas if each.url)
+            for role, service in status.services.items()
+        },
         **{f"outputs.{name}": url for name, url in status.outputs.items()},
         **{f"metrics.{name}": value for name, value in status.metrics.items()},
     }

@@ -29,7 +29,7 @@ exec {names.CLIENT}/bin/python -E -m yarnml oozie-action "$@"
 """
 
 
-def write_folder(job: ResolvedSpec, folder: Path, progress: Progress) -> str:
+def write_folder(job: ResolvedSpec, folder: Path, progress: Progress, until: str) -> str:
     """It appears whole or not at all. Returns where on HDFS job.properties expects it."""
     if folder.exists() and any(folder.iterdir()):
         raise UsageError(f"{folder} holds files already. Remove it, or name another folder.")
@@ -65,7 +65,7 @@ def write_folder(job: ResolvedSpec, folder: Path, progress: Progress) -> str:
         declared = {name: job.spec.params[name] for name in job.params}
         defaults = {**cluster, **declared, **dict.fromkeys(relocated.private)}
         files = [names.SCRIPT, f"{names.CLIENT}.tar.gz", source, *relocated.pythons]
-        (draft / "workflow.xml").write_bytes(workflow_xml(job, defaults, files, relocated.private))
+        (draft / "workflow.xml").write_bytes(workflow_xml(job, defaults, files, relocated.private, until))
         given = {name: value for name, value in job.params.items() if value != declared[name]}
         (draft / "job.properties").write_text(job_properties(destination, given, relocated.private))
         draft.replace(folder)

@@ -13,7 +13,9 @@ HADOOP_CONF_DIR = "yarnml.hadoopConfDir"
 _LAUNCHER_MIB = 1536  # Oozie's own JVM, skein's, and yarnml
 
 
-def workflow_xml(job: ResolvedSpec, defaults: Mapping[str, str | None], files: list[str], private: list[str]) -> bytes:
+def workflow_xml(
+    job: ResolvedSpec, defaults: Mapping[str, str | None], files: list[str], private: list[str], until: str = "end"
+) -> bytes:
     """`defaults` has every property of the workflow. Oozie refuses to start it without those that are None."""
     root = Element("workflow-app", xmlns="uri:oozie:workflow:1.0", name=_literal(job.name))
     _add_properties(SubElement(root, "parameters"), defaults)
@@ -29,7 +31,11 @@ def workflow_xml(job: ResolvedSpec, defaults: Mapping[str, str | None], files: l
     _add_properties(SubElement(shell, "configuration"), tokens)
     _add(shell, "exec", [names.SCRIPT])
     # Oozie pastes a value into this XML as it is, so one with & or < must be encoded.
-    _add(shell, "argument", ["${wf:run()}", *(f"{name}=${{urlEncode(wf:conf('{name}'))}}" for name in job.params)])
+    _add(
+        shell,
+        "argument",
+        [f"--until={until}", "${wf:run()}", *(f"{name}=${{urlEncode(wf:conf('{name}'))}}" for name in job.params)],
+    )
     _add(shell, "env-var", ["HADOOP_USER_NAME=${wf:user()}", f"YARNML_HADOOP_CONF_DIR={_value(HADOOP_CONF_DIR)}"])
     _add(shell, "file", [*files, *(f"{_value(name)}#{name}" for name in private)])
     _add(shell, "archive", [f"{names.JOB}.tar.gz#{names.JOB}"])
