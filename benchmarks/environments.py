@@ -17,7 +17,7 @@ ENVIRONMENT = "channels: [conda-forge]\ndependencies: [python=3.11, pytorch=*=cp
 # What a submission does about its Python, and nothing else. The peak is that of this process or of its largest child.
 RESOLVE = """\
 import json, pathlib, resource, sys, tempfile, time
-from yarnml.client.environments import Environments
+from yarnml.client.packing.environments import Environments
 from yarnml.client.validation import validate
 from yarnml.progress import Progress
 from yarnml.spec.load import Flags

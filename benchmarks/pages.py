@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from benchmarks.harness import Table, interleaved
 from tests.support.browser import chromium
 from tests.support.made_up_jobs import curve, store_job, workers
-from yarnml.client.local_scheduler import LocalScheduler
+from yarnml.client.schedulers.local import LocalScheduler
 from yarnml.history.journal import Entry
 
 JOB = "local_1700000000000_0001"

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import yarnml
 from benchmarks.harness import Table, run, sandbox
-from yarnml.client.local_scheduler import LocalScheduler
+from yarnml.client.schedulers.local import LocalScheduler
 from yarnml.hadoop import http
 
 SPECS = Path(__file__).parents[1] / "specs"

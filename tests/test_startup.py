@@ -13,7 +13,7 @@ HEAVY = {"cryptography", "fsspec", "grpc", "pathspec", "pyarrow", "pydantic", "r
     [
         ("yarnml.task", {*HEAVY, "dataclasses", "json", "pathlib", "socket", "tempfile"}),
         ("yarnml.cli", {*HEAVY, "json", "pathlib", "yarnml.protocol.plan"}),
-        ("yarnml.client.listing, yarnml.cli.watch", {*HEAVY, "asyncio", "yarnml.protocol.messages"}),
+        ("yarnml.client.reading.listing, yarnml.cli.watch", {*HEAVY, "asyncio", "yarnml.protocol.messages"}),
         ("yarnml.client.validation", {*HEAVY - {"pydantic", "yaml"}, "asyncio", "yarnml.protocol.messages"}),
         ("yarnml.client.submission", {*HEAVY - {"cryptography", "pydantic", "yaml"}, "yarnml.protocol.messages"}),
         ("yarnml.master.kinds", HEAVY),

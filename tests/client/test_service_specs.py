@@ -1,8 +1,8 @@
 import pytest
 
 import yarnml as api
+from yarnml.client.sending.yarn import file_systems_of
 from yarnml.client.validation import validate
-from yarnml.client.yarn_submission import file_systems_of
 from yarnml.spec.load import Flags
 from yarnml.spec.shown import shown_spec
 

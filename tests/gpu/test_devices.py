@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.examples import NO_DNS, python_of
-from yarnml.client.local_submission import visible_gpus
+from yarnml.client.sending.local import visible_gpus
 
 GPUS = len(visible_gpus())
 RANK = """

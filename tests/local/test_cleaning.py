@@ -77,7 +77,7 @@ def test_a_local_job_keeps_its_environment_and_uploads_until_it_is_dead(yarnml, 
 
 
 def test_the_private_folder_of_a_submitter_goes_once_it_has_been_killed(yarnml):
-    source = "from yarnml.client.scratch import scratch_folder\nwith scratch_folder() as folder: input(f'{folder}\\n')"
+    source = "from yarnml.client.sending import scratch\nwith scratch.scratch_folder() as path: input(f'{path}\\n')"
     with subprocess.Popen([sys.executable, "-c", source], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as submitter:
         folder = Path(submitter.stdout.readline().decode().strip())
         assert removed(yarnml) == []

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.cluster import get
 from tests.support.made_up_jobs import store_job, workers
-from yarnml.client.local_scheduler import LocalScheduler
+from yarnml.client.schedulers.local import LocalScheduler
 from yarnml.history.journal import Entry
 
 JOB = "local_1700000000000_0001"

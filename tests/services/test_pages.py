@@ -15,7 +15,7 @@ from tests.support.cluster import get
 from tests.support.made_up_jobs import curve, store_job, workers
 from tests.support.serving import publish, replicas, service
 from tests.support.waiting import eventually, until_exists
-from yarnml.client.local_scheduler import LocalScheduler
+from yarnml.client.schedulers.local import LocalScheduler
 from yarnml.history.journal import Entry
 from yarnml.protocol.status import Cause, JobState
 

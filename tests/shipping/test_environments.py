@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.environments import venv, wheel
-from yarnml.client.environments import Environment, Environments
+from yarnml.client.packing.environments import Environment, Environments
 from yarnml.client.validation import validate
 from yarnml.errors import UsageError
 from yarnml.progress import Progress

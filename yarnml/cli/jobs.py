@@ -84,7 +84,7 @@ def list_(
     """
     from yarnml.cli.display import Display
     from yarnml.cli.text import job_table
-    from yarnml.client.listing import JobList, find_scheduler
+    from yarnml.client.reading.listing import JobList, find_scheduler
     from yarnml.hadoop.identity import current_user
 
     listing = JobList(find_scheduler(local=local), None if all_users else current_user())

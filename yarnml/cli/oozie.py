@@ -46,7 +46,7 @@ def oozie_action(run: int, params: Pairs, until: str) -> None:
     from yarnml.cli.display import new_display
     from yarnml.cli.watch import watch
     from yarnml.client.job import why_not_serving
-    from yarnml.client.serving import ServingWait
+    from yarnml.client.reading.serving import ServingWait
     from yarnml.oozie.action import captured_output, start
 
     display = new_display()

@@ -21,10 +21,10 @@ def ui(job_id: str | None, port: int, host: str, no_token: bool, all_users: bool
     Example:
       yarnml ui --port 8765
     """
-    from yarnml.client.browsing import HistorySite, only_by_loopback_names
     from yarnml.client.job import attach
-    from yarnml.client.listing import find_scheduler
-    from yarnml.client.local_scheduler import ID_PREFIX
+    from yarnml.client.reading.browsing import HistorySite, only_by_loopback_names
+    from yarnml.client.reading.listing import find_scheduler
+    from yarnml.client.schedulers.local import ID_PREFIX
     from yarnml.hadoop.identity import current_user
     from yarnml.protocol.ports import is_loopback_name
     from yarnml.web.server import Site, serve

@@ -10,8 +10,8 @@ from yarnml.cli.conventions import print_json
 from yarnml.cli.display import Display
 from yarnml.cli.text import service_table
 from yarnml.client.job import Job, follow, why_not_serving
-from yarnml.client.lines import Lines
-from yarnml.client.serving import ServingWait
+from yarnml.client.reading.lines import Lines
+from yarnml.client.reading.serving import ServingWait
 from yarnml.protocol.status import JobState, JobStatus
 
 

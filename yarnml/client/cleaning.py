@@ -8,11 +8,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from yarnml.client import scratch
-from yarnml.client.local_scheduler import ID_PREFIX, LocalScheduler
-from yarnml.client.scheduler import Scheduler
+from yarnml.client.schedulers.base import Scheduler
+from yarnml.client.schedulers.local import ID_PREFIX, LocalScheduler
+from yarnml.client.schedulers.yarn import YarnScheduler
+from yarnml.client.sending import scratch
 from yarnml.client.usage import SUBMISSION_SECONDS, Usage
-from yarnml.client.yarn_scheduler import YarnScheduler
 from yarnml.errors import ClusterError, YarnmlError
 from yarnml.hadoop.config import HadoopConfig
 from yarnml.hadoop.identity import current_user

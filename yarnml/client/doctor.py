@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from yarnml.backends.yarn.jvm import Jvm, Recipe
-from yarnml.client.capacity import Capacity, in_words, refusals
+from yarnml.client.checks.capacity import Capacity, refusals
 from yarnml.client.credentials import new_driver_key
 from yarnml.client.planning import build_plan
+from yarnml.client.schedulers.yarn import YarnScheduler
 from yarnml.client.submission import checked, started
-from yarnml.client.yarn_scheduler import YarnScheduler
 from yarnml.errors import YarnmlError
 from yarnml.hadoop.config import HadoopConfig
 from yarnml.hadoop.identity import current_user, identity
-from yarnml.hadoop.resource_manager import GPUS, MEMORY
+from yarnml.hadoop.resource_manager import GPUS, MEMORY, in_words
 from yarnml.progress import Progress
 from yarnml.protocol.status import JobState, some_of
 from yarnml.protocol.units import counted

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from yarnml.client.lines import Lines
-from yarnml.client.local_scheduler import LocalScheduler
-from yarnml.client.reader import JobReader
-from yarnml.client.scheduler import Scheduler
-from yarnml.client.serving import ServingWait
-from yarnml.client.yarn_scheduler import YarnScheduler
+from yarnml.client.reading.lines import Lines
+from yarnml.client.reading.reader import JobReader
+from yarnml.client.reading.serving import ServingWait
+from yarnml.client.schedulers.base import Scheduler
+from yarnml.client.schedulers.local import LocalScheduler
+from yarnml.client.schedulers.yarn import YarnScheduler
 from yarnml.errors import ClusterError, UsageError, WaitTimeout, YarnmlError, suggestion
 from yarnml.hadoop import http
 from yarnml.hadoop.config import HadoopConfig

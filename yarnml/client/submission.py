@@ -8,13 +8,13 @@ from dataclasses import replace
 
 from yarnml.client.credentials import keytab_of
 from yarnml.client.job import Job
-from yarnml.client.keyed import Key
-from yarnml.client.local_scheduler import LocalScheduler
-from yarnml.client.local_submission import LocalSubmission
-from yarnml.client.scratch import scratch_folder
+from yarnml.client.schedulers.local import LocalScheduler
+from yarnml.client.schedulers.yarn import YarnScheduler
+from yarnml.client.sending.keyed import Key
+from yarnml.client.sending.local import LocalSubmission
+from yarnml.client.sending.scratch import scratch_folder
+from yarnml.client.sending.yarn import YarnSubmission, require_cluster
 from yarnml.client.validation import validate
-from yarnml.client.yarn_scheduler import YarnScheduler
-from yarnml.client.yarn_submission import YarnSubmission, require_cluster
 from yarnml.errors import UsageError
 from yarnml.hadoop.identity import assume
 from yarnml.progress import Progress

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
-from yarnml.client.yarn_scheduler import YarnScheduler
+from yarnml.client.schedulers.yarn import YarnScheduler
 from yarnml.errors import ClusterError
 from yarnml.hadoop.storage import Location, modified_at
 from yarnml.protocol.plan import PLAN_FILE, SECRETS_FILE

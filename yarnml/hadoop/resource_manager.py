@@ -10,6 +10,7 @@ from yarnml.errors import ClusterError
 from yarnml.hadoop import http
 from yarnml.hadoop.config import HadoopConfig
 from yarnml.hadoop.identity import current_user, identity
+from yarnml.protocol.units import counted, format_memory
 
 MEMORY, VCORES, GPUS = "memory-mb", "vcores", "yarn.io/gpu"
 
@@ -181,3 +182,7 @@ def _diagnostics(tree: Any) -> Iterator[str]:
         if diagnostic := branch.get("diagnostic"):
             yield " ".join(diagnostic.split())
         yield from _diagnostics(branch.get("children"))
+
+
+def in_words(resource: str, amount: int) -> str:
+    return format_memory(amount) if resource == MEMORY else counted(amount, "GPU" if resource == GPUS else "vcore")

@@ -8,8 +8,8 @@ from pathlib import Path
 from urllib.parse import unquote_plus
 
 from yarnml.client.job import Job
+from yarnml.client.schedulers.yarn import YarnScheduler
 from yarnml.client.submission import checked, started
-from yarnml.client.yarn_scheduler import YarnScheduler
 from yarnml.errors import UsageError
 from yarnml.hadoop.config import HadoopConfig
 from yarnml.hadoop.identity import current_user

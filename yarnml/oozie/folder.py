@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from yarnml.client.yarn_submission import file_systems_of, launcher_of
+from yarnml.client.sending.yarn import file_systems_of, launcher_of
 from yarnml.errors import SpecError, UsageError
 from yarnml.hadoop.config import HadoopConfig
 from yarnml.hadoop.identity import current_user

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from yarnml.client.credentials import secret_files
-from yarnml.client.environments import PACKED, PACKED_EDITABLES, Environments
+from yarnml.client.packing.environments import PACKED, PACKED_EDITABLES, Environments
 from yarnml.errors import Key, SpecError, UsageError
 from yarnml.oozie import names
 from yarnml.progress import Progress

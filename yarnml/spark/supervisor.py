@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from yarnml.client.lines import Lines
+from yarnml.client.reading.lines import Lines
 from yarnml.hadoop.storage import Location
 from yarnml.history.folder import JobFolder
 from yarnml.history.journal import Decoder

@@ -8,7 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
-from yarnml.client.studies import claimed, require_optuna
+from yarnml.client.checks.studies import claimed
+from yarnml.client.packing.optuna_python import require_optuna
 from yarnml.errors import Problem, SpecError, UsageError
 from yarnml.hadoop.storage import Location
 from yarnml.progress import Progress

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from urllib.parse import urlencode, urljoin
 
-from yarnml.client.scheduler import Report, Scheduler
+from yarnml.client.schedulers.base import Report, Scheduler
 from yarnml.errors import ClusterError, UsageError
 from yarnml.hadoop import http
 from yarnml.hadoop.identity import current_user

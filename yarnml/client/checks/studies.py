@@ -1,13 +1,10 @@
-"""Whether a new search may have its study, and which Python runs Optuna for it."""
+"""Whether a new search may have its study."""
 
 import re
-import subprocess
-import sys
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
-from yarnml.client.resuming import digests, recipe_of, status_of
+from yarnml.client.checks.resuming import digests, recipe_of, status_of
 from yarnml.errors import SpecError, UsageError
 from yarnml.progress import Progress
 from yarnml.protocol.plan import JobPlan
@@ -18,8 +15,6 @@ from yarnml.shipping.checkpoints import Damage
 from yarnml.spec.resolved import ResolvedSpec
 from yarnml.tuning.study import Study, doubtful, has_substance
 
-_FIND = "import importlib.util as u, sys; print(*(name for name in sys.argv[1:] if not u.find_spec(name)))"
-_ANSWER_SECONDS = 60
 _BRACES = re.compile(r"(?<!\$)\{[A-Za-z_][\w-]*(?::[\w.]+)?\}")
 
 
@@ -88,24 +83,3 @@ def _differences(old: Question, new: Question) -> list[str]:
         return {"metric": question.metric, "direction": question.direction, **dimensions, **question.recipe}
 
     return [name for name in parts(old) | parts(new) if parts(old).get(name) != parts(new).get(name)]
-
-
-def require_optuna(interpreters: list[Path], sampler: str) -> Path:
-    """The first of these that has what the sampler needs."""
-    needed = ["optuna", *(["scipy", "torch"] if sampler == "gp" else [])]
-    lacks: dict[Path, list[str]] = {}
-    for interpreter in interpreters:
-        command = [str(interpreter), "-c", _FIND, *needed]
-        try:
-            found = subprocess.run(command, capture_output=True, text=True, timeout=_ANSWER_SECONDS)
-        except (OSError, subprocess.TimeoutExpired):  # it may well run on the nodes, and if not they will say why
-            return interpreter
-        lacks[interpreter] = [name for name in found.stdout.split() if name in needed]
-        if not lacks[interpreter]:
-            return interpreter
-    interpreter, missing = next(iter(lacks.items()))
-    extra = " (the extra yarnml[tune] has Optuna)" if str(interpreter) == sys.executable else ""
-    raise UsageError(
-        f"a search with the {sampler} sampler needs {' and '.join(missing)}, which {interpreter} lacks; "
-        f"run `pip install {' '.join(missing)}`{extra}, or set tune.python to an environment that has it"
-    )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from yarnml.client.credentials import secret_files
-from yarnml.client.fetching import fetch
+from yarnml.client.packing.fetching import fetch
 from yarnml.errors import Key, UsageError
 from yarnml.hadoop.storage import HADOOP_SCHEMES, Location
 from yarnml.progress import Progress

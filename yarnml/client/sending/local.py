@@ -7,16 +7,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from yarnml.client.cargo import Cargo
+from yarnml.client.checks.inputs import Snapshot
+from yarnml.client.checks.preflight import data_problems, missing_packages, ranks_without_a_gpu
+from yarnml.client.checks.resuming import with_claim
+from yarnml.client.checks.studies import with_study
 from yarnml.client.credentials import Credentials, read_secrets, write_private_files
-from yarnml.client.inputs import Snapshot
 from yarnml.client.job import Job
-from yarnml.client.keyed import Key
-from yarnml.client.local_scheduler import LocalScheduler
+from yarnml.client.packing.cargo import Cargo
 from yarnml.client.planning import build_plan
-from yarnml.client.preflight import data_problems, missing_packages, ranks_without_a_gpu
-from yarnml.client.resuming import with_claim
-from yarnml.client.studies import with_study
+from yarnml.client.schedulers.local import LocalScheduler
+from yarnml.client.sending.keyed import Key
 from yarnml.errors import SpecError
 from yarnml.history.keys import Turn
 from yarnml.progress import Progress

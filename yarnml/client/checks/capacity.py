@@ -5,9 +5,8 @@ from dataclasses import dataclass, field, replace
 
 from yarnml.errors import Key, suggestion
 from yarnml.hadoop.config import HadoopConfig
-from yarnml.hadoop.resource_manager import GPUS, MEMORY, VCORES, Amounts, Node, Queue, ResourceManager
+from yarnml.hadoop.resource_manager import GPUS, MEMORY, VCORES, Amounts, Node, Queue, ResourceManager, in_words
 from yarnml.protocol.plan import JobPlan, Kind, RolePlan
-from yarnml.protocol.units import counted, format_memory
 
 _KEYS = {MEMORY: "memory", VCORES: "vcores", GPUS: "gpus"}
 _SETTINGS = {
@@ -43,10 +42,6 @@ class Capacity:
             counted,
             [each.path.removeprefix("root.") for each in leaves if is_closed],
         )
-
-
-def in_words(resource: str, amount: int) -> str:
-    return format_memory(amount) if resource == MEMORY else counted(amount, "GPU" if resource == GPUS else "vcore")
 
 
 def refusals(plan: JobPlan, master_mib: int, master_label: str, capacity: Capacity) -> list[tuple[Key, str]]:

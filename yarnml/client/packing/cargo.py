@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from yarnml.client.credentials import secret_files
-from yarnml.client.environments import Environment, Environments
-from yarnml.client.fetching import fetch
-from yarnml.client.studies import require_optuna
+from yarnml.client.packing.environments import Environment, Environments
+from yarnml.client.packing.fetching import fetch
+from yarnml.client.packing.optuna_python import require_optuna
 from yarnml.errors import Key, SpecError, UsageError
 from yarnml.hadoop.storage import HADOOP_SCHEMES, Location
 from yarnml.progress import Progress

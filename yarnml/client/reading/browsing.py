@@ -12,9 +12,9 @@ from functools import lru_cache, partial
 from http import HTTPStatus
 from urllib.parse import urlsplit
 
-from yarnml.client.listing import JobList
-from yarnml.client.reader import JobReader
-from yarnml.client.scheduler import Scheduler
+from yarnml.client.reading.listing import JobList
+from yarnml.client.reading.reader import JobReader
+from yarnml.client.schedulers.base import Scheduler
 from yarnml.history.folder import JobFolder, Record
 from yarnml.history.index import LogIndex
 from yarnml.history.stored_logs import StoredLogs

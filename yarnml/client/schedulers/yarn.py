@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import Any
 
 from yarnml.backends.yarn.request import QUEUE_TIMEOUT_TAG, ROUTE, TAG, skein_staging
-from yarnml.client.scheduler import Report
+from yarnml.client.schedulers.base import Report
 from yarnml.errors import ClusterError, Problem, SpecError, UsageError
 from yarnml.hadoop.config import HadoopConfig
 from yarnml.hadoop.identity import current_user
-from yarnml.hadoop.resource_manager import GPUS, MEMORY, VCORES, Forbidden, ResourceManager
+from yarnml.hadoop.resource_manager import GPUS, MEMORY, VCORES, Forbidden, ResourceManager, in_words
 from yarnml.hadoop.storage import AccessDenied, Location, modified_at
 from yarnml.history.folder import JobFolder
 from yarnml.protocol.status import Cause, JobState, JobStatus, to_timestamp
@@ -77,8 +77,6 @@ class YarnScheduler:
         return next((each["id"] for each in self.resource_manager.applications(applicationTags=tag, user=user)), None)
 
     def why_queued(self, job_id: str) -> str | None:
-        from yarnml.client.capacity import in_words
-
         nodes, reasons = self.resource_manager.nodes(), []
         with suppress(ClusterError):  # only the CapacityScheduler of Hadoop 3.3 and later gives reasons
             reasons = [f"YARN says: {reason}" for reason in self.resource_manager.why_not_allocated(job_id)[:2]]

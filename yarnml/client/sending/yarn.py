@@ -12,19 +12,19 @@ from yarnml.backends.yarn import skein_jar
 from yarnml.backends.yarn.driver import Driver, DriverDied
 from yarnml.backends.yarn.jvm import Recipe
 from yarnml.backends.yarn.request import build_request
-from yarnml.client.capacity import Capacity, refusals, uncounted_vcores
-from yarnml.client.cargo import Cargo
+from yarnml.client.checks.capacity import Capacity, refusals, uncounted_vcores
+from yarnml.client.checks.inputs import Snapshot
+from yarnml.client.checks.kerberos import kerberos_plan, lifetime_warnings, require_tokens
+from yarnml.client.checks.placement import misplacements, placed
+from yarnml.client.checks.preflight import data_problems, missing_packages, ranks_without_a_gpu
+from yarnml.client.checks.resuming import with_claim
+from yarnml.client.checks.studies import with_study
 from yarnml.client.credentials import Credentials, new_driver_key, read_secrets, write_private_files
-from yarnml.client.inputs import Snapshot
 from yarnml.client.job import Job
-from yarnml.client.kerberos import kerberos_plan, lifetime_warnings, require_tokens
-from yarnml.client.keyed import Key
-from yarnml.client.placement import misplacements, placed
+from yarnml.client.packing.cargo import Cargo
 from yarnml.client.planning import build_plan
-from yarnml.client.preflight import data_problems, missing_packages, ranks_without_a_gpu
-from yarnml.client.resuming import with_claim
-from yarnml.client.studies import with_study
-from yarnml.client.yarn_scheduler import YarnScheduler
+from yarnml.client.schedulers.yarn import YarnScheduler
+from yarnml.client.sending.keyed import Key
 from yarnml.errors import ClusterError, SpecError, UsageError
 from yarnml.hadoop.config import HadoopConfig
 from yarnml.hadoop.identity import identity

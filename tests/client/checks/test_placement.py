@@ -4,8 +4,8 @@ import pytest
 
 from tests.coordinator.scenario import role
 from yarnml.backends.yarn import containers
-from yarnml.client.capacity import Capacity
-from yarnml.client.placement import misplacements, placed
+from yarnml.client.checks.capacity import Capacity
+from yarnml.client.checks.placement import misplacements, placed
 from yarnml.hadoop.resource_manager import GPUS, MEMORY, Node
 from yarnml.protocol.plan import CERTIFICATE_FILE, KEY_FILE, JobPlan
 

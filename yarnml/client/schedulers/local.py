@@ -15,7 +15,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from yarnml import folders
-from yarnml.client.scheduler import Report
+from yarnml.client.schedulers.base import Report
 from yarnml.errors import YarnmlError
 from yarnml.hadoop.config import HadoopConfig
 from yarnml.hadoop.storage import Location

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from yarnml.client.local_scheduler import LocalScheduler
-from yarnml.client.reader import JobReader, forgotten
-from yarnml.client.scheduler import Scheduler
-from yarnml.client.yarn_scheduler import YarnScheduler
+from yarnml.client.reading.reader import JobReader, forgotten
+from yarnml.client.schedulers.base import Scheduler
+from yarnml.client.schedulers.local import LocalScheduler
+from yarnml.client.schedulers.yarn import YarnScheduler
 from yarnml.errors import YarnmlError
 from yarnml.hadoop.config import HadoopConfig
 from yarnml.protocol.status import JobState, JobStatus, from_timestamp

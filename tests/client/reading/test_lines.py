@@ -1,4 +1,4 @@
-from yarnml.client.lines import Lines
+from yarnml.client.reading.lines import Lines
 from yarnml.history.journal import Entry
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from yarnml.client.job import Job
-from yarnml.client.reader import NoSuchJob
-from yarnml.client.scheduler import Scheduler
+from yarnml.client.reading.reader import NoSuchJob
+from yarnml.client.schedulers.base import Scheduler
 from yarnml.errors import ClusterError, UsageError
 from yarnml.hadoop.identity import current_user
 from yarnml.history.keys import Turn, settle

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from yarnml.client.capacity import Capacity, as_granted, asked_by
+from yarnml.client.checks.capacity import Capacity, as_granted, asked_by
 from yarnml.errors import Key, suggestion
 from yarnml.hadoop.resource_manager import Amounts, Node
 from yarnml.progress import Progress

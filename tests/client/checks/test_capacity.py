@@ -1,7 +1,7 @@
 import pytest
 
 from tests.coordinator.scenario import role
-from yarnml.client.capacity import Capacity, refusals
+from yarnml.client.checks.capacity import Capacity, refusals
 from yarnml.hadoop.resource_manager import GPUS, MEMORY, VCORES, Node, Queue
 from yarnml.protocol.plan import JobPlan, Kind
 

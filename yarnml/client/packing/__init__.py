@@ -1,0 +1,1 @@
+"""Gathering what a job ships."""

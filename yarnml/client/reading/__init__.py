@@ -1,0 +1,1 @@
+"""Status and logs, of one job or of many."""

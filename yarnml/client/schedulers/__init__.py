@@ -1,0 +1,1 @@
+"""Whatever runs jobs, as a client sees it."""
