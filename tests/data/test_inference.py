@@ -186,7 +186,7 @@ def test_a_run_that_wrote_no_part_is_in_nobodys_way(rows, out):
         (lambda rows, out: (out / "more.parquet").touch(), "also holds more.parquet"),
         (lambda rows, out: (out / "_yarnml.json").unlink(), "already holds _SUCCESS"),
         (lambda rows, out: (out / "_yarnml.json").write_text("{") and None, "damaged manifest"),
-        (lambda rows, out: (out / "_yarnml.json").write_text('{"format": 2}') and None, "newer yarnml"),
+        (lambda rows, out: (out / "_yarnml.json").write_text('{"format": 2}') and None, "later yarnml"),
     ],
 )
 def test_other_output_is_refused_unless_it_is_to_be_overwritten(change, complaint, rows, out):

@@ -81,8 +81,8 @@ def test_a_listing_is_stored_with_a_version_and_tolerates_unknown_fields(days):
     listing = list_files(str(days))
     stored = json.loads(zlib.decompress(listing.to_bytes()))
     assert Listing.from_bytes(zlib.compress(json.dumps(stored | {"later": 1}).encode())) == listing
-    with pytest.raises(data.DataError, match="newer yarnml"):
-        Listing.from_bytes(zlib.compress(json.dumps(stored | {"version": 2}).encode()))
+    with pytest.raises(data.DataError, match="later yarnml"):
+        Listing.from_bytes(zlib.compress(json.dumps(stored | {"format": 2}).encode()))
     with pytest.raises(data.DataError, match="damaged"):
         Listing.from_bytes(listing.to_bytes()[:-5])
 

@@ -104,7 +104,7 @@ def test_a_position_is_refused_where_it_would_mean_other_rows(tmp_path):
     for options, words in [
         ({"shuffle": True}, "`seed`"),
         ({"filters": [("id", ">", 1)]}, "`filters`"),
-        ({"position": position | {"version": 2}}, "newer yarnml"),
+        ({"position": position | {"format": 2}}, "later yarnml"),
         ({"position": position | {"left": [[0, 5, 21]]}}, "damaged"),
     ]:
         with pytest.raises(UsageError, match=words):

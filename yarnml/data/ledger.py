@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from yarnml.errors import UsageError
 
-VERSION = 1
+FORMAT = 1
 
 
 class Lease(NamedTuple):
@@ -57,7 +57,7 @@ class Ledger:
 
     def to_dict(self) -> dict[str, Any]:
         return {
-            "version": VERSION,
+            "format": FORMAT,
             "epoch": self.epoch,
             "begun": base64.b64encode(zlib.compress(self._begun)).decode(),
             "left": [[shard, *span] for shard, spans in sorted(self._left.items()) for span in spans],

@@ -14,7 +14,7 @@ from yarnml.data.background import concurrently
 from yarnml.data.errors import DataError, without_secrets
 from yarnml.data.source import Info, Source, absolute, stamp_of
 
-VERSION = 1
+FORMAT = 1
 
 _MAGIC = re.compile(r"[*?\[]|\{.*,.*\}")
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
@@ -48,14 +48,14 @@ class Listing:
         return hashlib.sha256(json.dumps([self.names, self.sizes, self.stamps]).encode()).hexdigest()[:16]
 
     def to_bytes(self) -> bytes:
-        return zlib.compress(json.dumps({"version": VERSION, **vars(self)}, separators=(",", ":")).encode(), 1)
+        return zlib.compress(json.dumps({"format": FORMAT, **vars(self)}, separators=(",", ":")).encode(), 1)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Listing":
         try:
             stored = json.loads(zlib.decompress(data))
-            if stored["version"] > VERSION:
-                raise DataError(f"A newer yarnml made this listing (format {stored['version']}). Upgrade this one.")
+            if stored["format"] > FORMAT:
+                raise DataError(f"This listing is from a later yarnml (format {stored['format']}). Upgrade yarnml.")
             return cls(stored["root"], stored["names"], stored["sizes"], stored["stamps"])
         except (zlib.error, ValueError, KeyError, TypeError):
             raise DataError("A stored listing is damaged. Submit the job again.") from None

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from yarnml.checkpoint import Checkpoint
-from yarnml.data.ledger import VERSION
+from yarnml.data.ledger import FORMAT
 from yarnml.errors import UsageError
 
 Position = Mapping[str, Any] | Checkpoint | str | os.PathLike[str]
@@ -48,10 +48,10 @@ def load(position: Position, name: str) -> object:
 
 
 def checked(position: object, identity: Mapping[str, str]) -> dict[str, Any]:
-    if not isinstance(position, Mapping) or not all(isinstance(position.get(key), int) for key in ("version", "epoch")):
+    if not isinstance(position, Mapping) or not all(isinstance(position.get(key), int) for key in ("format", "epoch")):
         raise UsageError("`position` is not what Dataset.position() returned. Pass that, a checkpoint, or None.")
-    if position["version"] > VERSION:
-        raise UsageError(f"A newer yarnml saved this position (format {position['version']}). Upgrade this one.")
+    if position["format"] > FORMAT:
+        raise UsageError(f"This position is from a later yarnml (format {position['format']}). Upgrade yarnml.")
     for key, change in _CHANGES.items():
         if position.get(key) != identity[key]:
             raise UsageError(f"Cannot resume from `position`: {change} since. Undo that, or leave the position out.")

@@ -51,7 +51,7 @@ def read_plan(path: str | PathLike[str]) -> Plan:
 
 def _check(plan: Plan) -> None:
     if plan.format > FORMAT:
-        raise UsageError(f"This plan has format {plan.format}, from a later yarnml. Upgrade this one.")
+        raise UsageError(f"This plan is from a later yarnml (format {plan.format}). Upgrade yarnml.")
     if not isinstance(plan.micro_batches, int) or plan.micro_batches < 1:
         raise ValueError("micro_batches is not a whole number from 1")
     ranks = sorted(rank for stage in plan.stages for rank in stage.ranks)

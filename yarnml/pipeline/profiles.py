@@ -77,7 +77,7 @@ def _ours(text: str) -> Profile:
     if profile.rows is not None and not (isinstance(profile.rows, int) and profile.rows > 0):
         raise ValueError("rows is not a whole number from 1")
     if profile.format > FORMAT:
-        raise UsageError(f"This profile has format {profile.format}, from a later yarnml. Upgrade this one.")
+        raise UsageError(f"This profile is from a later yarnml (format {profile.format}). Upgrade yarnml.")
     if not isinstance(profile.micro_batches, int) or not 0 < profile.micro_batches <= MOST_MICRO_BATCHES:
         raise ValueError(f"micro_batches is not a whole number from 1 to {MOST_MICRO_BATCHES}")
     return profile

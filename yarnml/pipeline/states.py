@@ -32,7 +32,7 @@ def read_state(folder: Path, weights: Weights, optimizer: torch.optim.Optimizer)
     """The files are mapped, so only this rank's share of them comes into memory."""
     parts = [torch.load(file, "cpu", mmap=True, weights_only=True) for file in sorted(folder.rglob(_FILE))]
     if any(part["format"] > FORMAT for part in parts):
-        raise CheckpointError("The checkpoint is from a later yarnml. Upgrade this one.")
+        raise CheckpointError("The checkpoint is from a later yarnml. Upgrade yarnml.")
     saved, moments, settings = (
         {name: each for part in parts for name, each in part[key].items()} for key in ("weights", "moments", "settings")
     )

@@ -10,14 +10,14 @@ from pyspark.ml.util import DefaultParamsReader, DefaultParamsWriter, MLReader, 
 from yarnml.errors import UsageError
 from yarnml.tensorflowonspark._namespace import Namespace
 
-VERSION = 1
+FORMAT = 1
 
 
 class StageWriter(MLWriter):
     def __init__(self, stage: Any, train_fn: Callable[..., object] | None = None) -> None:
         """What cannot be saved is refused here, before `overwrite` has removed anything."""
         super().__init__()
-        self._stage, self._saved = stage, {"version": VERSION, "args": _as_json(stage.args)}
+        self._stage, self._saved = stage, {"format": FORMAT, "args": _as_json(stage.args)}
         if train_fn:
             self._saved["train_fn"] = _name_of(train_fn)
 
@@ -35,8 +35,8 @@ class StageReader(MLReader[Any]):
         if metadata["class"] != f"{self._class.__module__}.{self._class.__name__}":
             raise UsageError(f"{path} holds a {metadata['class']}. Load it with that class.")
         saved = metadata["yarnml"]
-        if saved["version"] > VERSION:
-            raise UsageError(f"A newer yarnml saved {path} (format {saved['version']}). Upgrade this one.")
+        if saved["format"] > FORMAT:
+            raise UsageError(f"{path} is from a later yarnml (format {saved['format']}). Upgrade yarnml.")
         functions = [_function(saved["train_fn"])] if "train_fn" in saved else []
         stage = self._class(*functions, saved["args"])
         stage._resetUid(metadata["uid"])

@@ -54,7 +54,7 @@ class Manifest:
         try:
             stored = json.loads(data)
             if stored["format"] > FORMAT:
-                raise DataError(f"was written by a newer yarnml (format {stored['format']})")
+                raise DataError(f"was written by a later yarnml (format {stored['format']})")
             recipe = Recipe(**{each.name: stored["recipe"][each.name] for each in fields(Recipe)})
             return cls(stored["id"], stored["job"], recipe, list(stored["empty"]))
         except (ValueError, KeyError, TypeError):

@@ -29,7 +29,7 @@ from yarnml.data.kafka.watching import Watch
 from yarnml.errors import UsageError
 from yarnml.protocol.offsets import Offsets
 
-VERSION = 1
+FORMAT = 1
 
 _MEETING_SECONDS = 120  # a task may well restart while a broker does
 _UNSHUFFLED_BYTES = 16 << 20
@@ -82,7 +82,7 @@ class Stream:
     def position(self) -> dict[str, Any]:
         """Where all ranks are, as JSON values for `open(position=…)`."""
         topic = {"topic": self._topic.plan.topic, "topic_id": self._topic.id}
-        return {"version": VERSION, **topic, **self._sharing.position().to_dict()}
+        return {"format": FORMAT, **topic, **self._sharing.position().to_dict()}
 
     def save_position(self, folder: str | os.PathLike[str]) -> None:
         """Into a checkpoint's folder, so that it is committed with the model."""
@@ -116,10 +116,10 @@ class Stream:
 
 
 def _resumed(stored: object, topic: Topic, extent: Extent) -> Offsets:
-    if not isinstance(stored, Mapping) or not isinstance(stored.get("version"), int) or "topic" not in stored:
+    if not isinstance(stored, Mapping) or not isinstance(stored.get("format"), int) or "topic" not in stored:
         raise UsageError("`position` is not what Stream.position() returned. Pass that, a checkpoint, or None.")
-    if stored["version"] > VERSION:
-        raise UsageError(f"A newer yarnml saved this position (format {stored['version']}). Upgrade this one.")
+    if stored["format"] > FORMAT:
+        raise UsageError(f"This position is from a later yarnml (format {stored['format']}). Upgrade yarnml.")
     try:
         ledger = Offsets.from_dict(stored)
     except (LookupError, TypeError, ValueError, AttributeError, zlib.error):
