@@ -1,6 +1,6 @@
 # Every target that needs yarnml installs it first, into .venv.
 PYTHON ?= python3
-BENCHMARKS ?= launch environments ddp recovery report pages data kafka inference spark pipeline tuning
+BENCHMARKS ?= launch scale environments ddp recovery report pages data kafka inference spark pipeline tuning
 JOBS ?= 200
 SEED ?= 1
 BIN := .venv/bin

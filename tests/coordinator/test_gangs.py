@@ -15,7 +15,7 @@ def test_nothing_starts_until_the_whole_gang_is_ready_however_long_that_takes():
     assert job.status.waiting == "Waiting for capacity: has 2 of 3 containers, lacking 1 for worker"
 
     job.ready("worker:1")
-    clusters = [json.loads(start.env["YARNML_CLUSTER"]) for start in job.sent(Start).values()]
+    clusters = [json.loads(start.variables()["YARNML_CLUSTER"]) for start in job.sent(Start).values()]
     assert clusters == [{"chief": ["chief0:2222"], "worker": ["worker0:2222", "worker1:2222"]}] * 3
 
 
@@ -26,7 +26,7 @@ def test_a_role_is_requested_only_when_all_that_it_comes_after_have_succeeded():
     assert job.exit("prepare:0") == [ReleaseContainer("prepare:0")]
     assert job.exit("prepare:1") == [ReleaseContainer("prepare:1"), RequestContainers("worker", 1)]
     job.ready("worker:0")
-    assert list(json.loads(job.sent(Start)["worker:0"].env["YARNML_CLUSTER"])) == ["db", "worker"]
+    assert list(json.loads(job.sent(Start)["worker:0"].variables()["YARNML_CLUSTER"])) == ["db", "worker"]
 
 
 def test_a_role_that_comes_after_a_failure_is_never_requested():

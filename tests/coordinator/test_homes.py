@@ -2,8 +2,8 @@
 
 from tests.coordinator.scenario import Scenario, role
 from yarnml.protocol import messages
-from yarnml.protocol.inputs import HOMES
 from yarnml.protocol.plan import Restart, Restarts
+from yarnml.protocol.variables import HOMES
 
 
 def place(job, **nodes):
@@ -17,7 +17,7 @@ def place(job, **nodes):
 def homes(job):
     """By container, the home that its task's rank is told."""
     starts = job.sent(messages.Start)
-    told = {starts[container].env[HOMES] for container, _ in job.running.values()}
+    told = {starts[container].variables()[HOMES] for container, _ in job.running.values()}
     assert len(told) == 1
     return dict(zip((container for container, _ in job.running.values()), told.pop().split(), strict=True))
 

@@ -160,7 +160,7 @@ def test_a_server_that_fails_takes_the_later_gang_with_it_but_not_the_roles_that
     job.obey_stops()
     starts = job.sent(Start)
     assert job.running == {"db:0": ("db:0", 2), "worker:0": ("worker:0", 2)}
-    assert json.loads(starts["worker:0"].env["YARNML_CLUSTER"])["db"] == [f"db0:{starts['db:0'].port}"]
+    assert json.loads(starts["worker:0"].variables()["YARNML_CLUSTER"])["db"] == [f"db0:{starts['db:0'].port}"]
 
 
 def test_a_stall_is_reported_with_each_tasks_stack_before_anything_is_stopped():

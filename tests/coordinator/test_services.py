@@ -53,7 +53,7 @@ def test_it_says_what_it_waits_for_until_it_serves():
     assert job.publish("1").status.waiting == "Waiting for serve:0 to fetch version 1"
     assert job.fetch("serve:0").fetch("serve:1").status.waiting == "Waiting for serve:0, serve:1 to be healthy"
     start = job.sent(messages.Start)["serve:0"]
-    assert json.loads(start.env["YARNML_CLUSTER"]) == {"serve": ["serve0:80", "serve1:80"]}
+    assert json.loads(start.variables()["YARNML_CLUSTER"]) == {"serve": ["serve0:80", "serve1:80"]}
     assert (start.model.name, start.env["YARNML_PORT"]) == ("1", "2222")
 
 
@@ -141,7 +141,10 @@ def test_other_gangs_know_its_addresses_and_neither_their_restarts_nor_their_end
     job = Serving(others, Restarts(1, 0), model=None, after=[]).ready("ps:0", "worker:0")
     assert job.running == {}
     job.ready("serve:0", "serve:1").say("serve:0", messages.Healthy)
-    assert json.loads(job.sent(messages.Start)["worker:0"].env["YARNML_CLUSTER"])["serve"] == ["serve0:80", "serve1:80"]
+    assert json.loads(job.sent(messages.Start)["worker:0"].variables()["YARNML_CLUSTER"])["serve"] == [
+        "serve0:80",
+        "serve1:80",
+    ]
     job.exit("ps:0", 3)
     job.obey_stops().exit("worker:0")
     assert (job.running["serve:0"], job.status.state) == (("serve:0", 1), "RUNNING")

@@ -87,7 +87,7 @@ def test_it_shrinks_under_preemption_with_no_gap_in_its_ranks_and_spends_nothing
         job.grant(f"worker:{index}")
     job.ready("worker:0", "worker:1", "worker:2").lose("worker:0").obey_stops()
     assert job.running == {"worker:0": ("worker:2", 2), "worker:1": ("worker:1", 2)}
-    assert len(json.loads(job.sent(Start)["worker:1"].env["YARNML_CLUSTER"])["worker"]) == 2
+    assert len(json.loads(job.sent(Start)["worker:1"].variables()["YARNML_CLUSTER"])["worker"]) == 2
     assert (job.states["worker:2"], job.status.restarts[0].spent, job.outstanding("worker")) == ("STOPPED", None, 2)
     assert job.lose("worker:1").obey_stops().status.cause.kind == "preempted"
 

@@ -262,7 +262,7 @@ class World:
         assert not agent.is_alive
         assert run not in self.starts, "started twice"
         assert start.port in agent.ports
-        cluster = json.loads(start.env["YARNML_CLUSTER"])
+        cluster = json.loads(start.variables()["YARNML_CLUSTER"])
         own = self.plan.roles[agent.role]
         may_be_few = own.starts_alone or (own.may_fail and own.restart is not Restart.GANG)
         assert len(cluster[agent.role]) >= own.instances or may_be_few, "started on a partial gang"
@@ -312,7 +312,7 @@ class World:
             self.later(25, lambda: self.exit(agent, run, 3 * (self.unlucky() or self.unlucky())))
         if self.plan.checkpoints and agent.role == "worker":
             self.say(agent, messages.AskLatest(run))
-            count = len(json.loads(start.env["YARNML_CLUSTER"])["worker"])
+            count = len(json.loads(start.variables()["YARNML_CLUSTER"])["worker"])
             for step in (1, 2, 3):
                 name = f"{step}-{run.master_attempt}-{run.generation}"
                 part = Part(name, step, int(start.env["YARNML_INDEX"]), count)

@@ -17,7 +17,7 @@ def started(job, *tasks):
         job.connect(name)
         second = 6006 if job.sent(Prepare)[name].wants_second_port else None
         job.say(name, Ready, name.replace(":", ""), 1, second_port=second)
-    return {name: start.processes[0] | start.env for name, start in job.sent(Start).items()}
+    return {name: start.variables() for name, start in job.sent(Start).items()}
 
 
 def column(tasks, name):

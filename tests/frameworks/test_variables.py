@@ -5,13 +5,15 @@ import pytest
 from yarnml.client.validation import kinds_of, validate
 from yarnml.frameworks import FRAMEWORKS
 from yarnml.frameworks.base import Layout, Member
+from yarnml.protocol.shared_texts import filled_in
 from yarnml.spec.load import Flags
 
 
 def variables(framework, *members):
     """By task, each of its processes' variables."""
-    found = FRAMEWORKS[framework].environments(Layout(members, "job", attempt=2))
-    return {f"{member.role}:{member.index}": processes for member, processes in found}
+    layout = Layout(members, "job", attempt=2)
+    found, texts = list(FRAMEWORKS[framework].environments(layout)), layout.shared.packed()
+    return {f"{member.role}:{member.index}": [own | filled_in(own, texts) for own in each] for member, each in found}
 
 
 def column(tasks, name):

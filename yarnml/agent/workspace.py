@@ -8,6 +8,7 @@ from pathlib import Path
 
 from yarnml.protocol.messages import Run, Start
 from yarnml.protocol.plan import NODE_LIBRARY_PATH, SHARE_GPUS, Payload, variable_name
+from yarnml.protocol.variables import IN_FILE, LISTS, is_too_long
 from yarnml.unpack import BadArchive, unpack
 
 _LARGEST_COPY_BYTES = 64 << 20
@@ -86,7 +87,13 @@ class Workspace:
 
     def environment(self, start: Start, local_rank: int) -> dict[str, str]:
         outputs = {variable_name("OUTPUT", name): str(_made(self.output(name))) for name in start.outputs}
-        return self.node_environment() | start.processes[local_rank] | start.env | start.secrets | outputs
+        own = start.variables(local_rank)
+        for name in (name for name, value in own.items() if is_too_long(name, value) and name in LISTS):
+            file = self.run_folder(start.run) / name
+            if local_rank == 0:  # which may be reading it when the next starts
+                file.write_text(own[name])
+            own[name] = f"{IN_FILE}{file}"
+        return self.node_environment() | own | start.secrets | outputs
 
     def _place(self, payload: Payload) -> None:
         source, target = self.container / payload.source, self.directory / payload.destination

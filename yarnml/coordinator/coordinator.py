@@ -2,6 +2,9 @@
 
 Events only record what has happened. Then one pass compares the job with what it should be, and gives the
 instructions that close the gap. So events may be lost, late or repeated, and a busy master may hand over many at once.
+
+A pass looks at every task. So in a large job it waits for the next tick, or until the events that it is to answer are in
+proportion to the tasks, which keeps the cost of an event the same at any size.
 """
 
 from yarnml.coordinator import (
@@ -26,6 +29,16 @@ from yarnml.coordinator.turn import Turn
 from yarnml.protocol.messages import Evicted, Heartbeat, Measured, Unfit
 from yarnml.protocol.plan import JobPlan
 
+TASKS_PER_EVENT = 32  # a smaller job than twice this gets a pass for every event
+
+_OF_ONE_CONTAINER = (
+    events.ContainerGranted
+    | events.AgentConnected
+    | events.AgentSaid
+    | events.AgentDisconnected
+    | events.ContainerEnded
+)
+
 
 class Coordinator:
     def __init__(self, plan: JobPlan, state: State) -> None:
@@ -37,9 +50,16 @@ class Coordinator:
         for event in batch:
             if self.state.phase is not Phase.DONE:
                 _record(turn, event)
-        if self.state.phase is not Phase.DONE and not all(map(is_routine, batch)):
+        news = [event for event in batch if not is_routine(event)]
+        self.state.unanswered += len(news)
+        if self.state.phase is not Phase.DONE and news and not self._can_wait(news):
+            self.state.unanswered = 0
             _reconcile(turn)
         return turn.instructions
+
+    def _can_wait(self, news: list[events.Event]) -> bool:
+        are_few = self.state.unanswered < len(self.state.tasks) // TASKS_PER_EVENT
+        return are_few and all(isinstance(event, _OF_ONE_CONTAINER) for event in news)
 
 
 def is_routine(event: events.Event) -> bool:

@@ -1,5 +1,7 @@
 """From the last task's exit, a failure or the owner's order, to the verdict."""
 
+from itertools import chain
+
 from yarnml.coordinator import gangs, pool
 from yarnml.coordinator.events import OutputsPublished
 from yarnml.coordinator.instructions import Finish, PublishOutputs
@@ -30,11 +32,12 @@ def obey_stop(turn: Turn) -> None:
     state = turn.state
     halting = [gang for gang in state.gangs if gang.stage is Stage.HALTING]
     tasks = [task for task in state.tasks.values() if task.active and state.gangs[task.gang].stage is not Stage.WAITING]
-    leavers = [task for task in tasks if state.gangs[task.gang] in halting and task.role not in state.finished_roles]
+    leaving = {role for gang in halting for role in gang.roles} - state.finished_roles
+    leavers = [task for task in tasks if task.role in leaving]
     is_resize = all(gang.is_saving for gang in halting) and all(state.can_use(task.container) for task in leavers)
     if any(not fault.forgiven for fault in state.faults) or not is_resize:
         return
-    working = [task for task in tasks if turn.kind_of(task) is Kind.TASK and (task.draining or task in leavers)]
+    working = [task for task in tasks if turn.kind_of(task) is Kind.TASK and (task.draining or task.role in leaving)]
     has_served = any(service.has_served or state.finished_roles for service in state.services.values())
     restarting = (gang for gang in state.gangs if gang.generation and gang.stage is Stage.FORMING)
     if not (working or has_served) or not all(map(state.is_service, restarting)):
@@ -69,9 +72,8 @@ def collect(turn: Turn, task: Task) -> None:
 
 
 def notice_finished(turn: Turn, role: str) -> None:
-    state, ended_well = turn.state, (TaskState.SUCCEEDED, TaskState.STOPPED)
-    if turn.plan.roles[role].kind is Kind.TASK and all(each.state in ended_well for each in state.tasks_of(role)):
-        state.finished_roles.add(role)
+    if turn.plan.roles[role].kind is Kind.TASK and not _has_laggard(turn, role):
+        turn.state.finished_roles.add(role)
         notice_success(turn)
 
 
@@ -138,6 +140,18 @@ def published(turn: Turn, event: OutputsPublished) -> None:
         elif event.error:
             state.fatal = Fault(Cause("output", event.error), state.now)
         turn.instructions.append(Finish(discard_uploads=event.error is None))
+
+
+def _has_laggard(turn: Turn, role: str) -> bool:
+    """The look begins where the last one ended, or each exit would cost as much as the role is large."""
+    state, most = turn.state, turn.plan.roles[role].most
+    first = state.laggards.get(role, 0)
+    for index in chain(range(first, most), range(first)):
+        task = state.tasks[f"{role}:{index}"]
+        if task.active and task.state not in (TaskState.SUCCEEDED, TaskState.STOPPED):
+            state.laggards[role] = index
+            return True
+    return False
 
 
 def _stopped_only_services(state: State) -> bool:

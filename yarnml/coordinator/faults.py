@@ -40,7 +40,7 @@ def task_failed(turn: Turn, task: Task, fault: Fault, *, saving: bool = False) -
         return
     undecided = (each for each in state.faults if task.gang in each.gangs and not each.forgiven)
     is_lost = not state.can_use(task.container)
-    fault.dispensable = is_lost and len(state.tasks_of(task.role)) > role.instances
+    fault.dispensable = is_lost and role.most > role.instances and len(state.tasks_of(task.role)) > role.instances
     if first := state.fatal or next(undecided, None):
         if is_lost and _was_the_true_start(turn, first, fault):
             first.cause, first.container, first.explain_by = fault.cause, fault.container, fault.explain_by

@@ -6,9 +6,10 @@ from yarnml.coordinator import homes, pool
 from yarnml.coordinator.launch import start_messages
 from yarnml.coordinator.state import Gang, Stage, State, Task
 from yarnml.coordinator.turn import Turn
-from yarnml.protocol.messages import Urgency
+from yarnml.protocol.messages import Start, Urgency
 from yarnml.protocol.plan import Kind, Restart
 from yarnml.protocol.status import TaskState, some_of
+from yarnml.protocol.variables import HOMES, IN_FILE, LISTS, is_too_long
 
 PICKY_SECONDS = 20
 GATHERING_SECONDS = 5
@@ -194,7 +195,7 @@ def _keep_halting(turn: Turn, gang: Gang) -> None:
     if gang.is_saving and savers and (limit is None or state.now - gang.halted_at < limit):
         turn.stop(savers, Urgency.SAVE)  # servers stay, since a checkpoint may need them
     else:
-        if gang.is_saving and (late := [task.name for task in running if task in savers]):
+        if gang.is_saving and (late := [task.name for task in savers if task.state is TaskState.RUNNING]):
             turn.warn(f"{some_of(late)} did not save and exit within timeouts.finish, and had to be ended.")
         gang.is_saving = False
         turn.stop(running, Urgency.END)
@@ -238,3 +239,14 @@ def start(turn: Turn, gang: Gang, tasks: list[Task], *, new_ports: bool) -> None
     for task, message in start_messages(turn.plan, state, gang, tasks):
         task.run = message.run
         turn.send(task, message)
+        if task is tasks[-1]:
+            _warn_of_long_lists(turn, message)
+
+
+def _warn_of_long_lists(turn: Turn, start: Start) -> None:
+    for name, value in start.variables().items():
+        if name in LISTS and name != HOMES and is_too_long(name, value):
+            turn.warn(
+                f"{name} is longer than the 128 KiB that Linux allows a variable, so it holds {IN_FILE} and a file's "
+                "path. A script that needs it must read that file."
+            )

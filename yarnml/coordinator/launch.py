@@ -1,6 +1,5 @@
 """What each task is prepared with, and started with once its gang is whole."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -8,10 +7,10 @@ from yarnml.coordinator.state import Gang, Stage, State, Task
 from yarnml.frameworks import FRAMEWORKS
 from yarnml.frameworks.base import Layout, Member, thread_settings
 from yarnml.protocol import tensorboard
-from yarnml.protocol.inputs import HOMES
 from yarnml.protocol.messages import Prepare, Ready, Run, Start
 from yarnml.protocol.plan import JobPlan, Kind, RolePlan
 from yarnml.protocol.status import TaskState
+from yarnml.protocol.variables import CLUSTER, HOMES
 
 
 def prepare_message(plan: JobPlan, name: str) -> Prepare:
@@ -49,12 +48,14 @@ def start_messages(plan: JobPlan, state: State, gang: Gang, tasks: list[Task]) -
     shared = {
         "YARNML_JOB_ID": state.job_id,
         "YARNML_ATTEMPT": str(gang.generation),
-        "YARNML_CLUSTER": json.dumps(layout.addresses(*plan.roles)),
+        CLUSTER: layout.shared.mark(layout.addresses(*plan.roles)),
     }
-    homes = {role: _homes(state, framework.by_rank(layout, role)) for role in {task.role for task in tasks}}
+    roles = dict.fromkeys(task.role for task in tasks)
+    homes = {role: layout.shared.mark(_homes(state, framework.by_rank(layout, role))) for role in roles}
+    shared_texts, chief = layout.shared.packed(), plan.chief
     for task in tasks:
         assert task.address is not None
-        role, is_chief = plan.roles[task.role], task.name == plan.chief
+        role, is_chief = plan.roles[task.role], task.name == chief
         env = {
             **_role_variables(plan, role),
             **(state.handed_on if role.after else {}),
@@ -81,6 +82,7 @@ def start_messages(plan: JobPlan, state: State, gang: Gang, tasks: list[Task]) -
             writes_events=plan.tensorboard is not None and not role.is_tensorboard,
             shows_events=plan.tensorboard if role.is_tensorboard else None,
             model=state.services[task.role].replicas[task.name].model if role.service else None,
+            shared_texts=shared_texts,
         )
         yield task, start
 

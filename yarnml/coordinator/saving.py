@@ -30,16 +30,17 @@ def opened(turn: Turn, event: CheckpointsOpened) -> None:
 
 def part_saved(turn: Turn, task: Task, part: Part) -> None:
     state, saves, name = turn.state, turn.state.saves, part.checkpoint
-    generations = {each.run.generation for each in state.tasks_of(task.role) if each.run}
-    if part.count > turn.plan.roles[task.role].processes and len(generations) > 1 and state.phase is Phase.RUNNING:
+    if name not in saves.parts and _is_of_mixed_attempts(turn, task, part):
         turn.warn(f"{task.role} saves in parts, which must be of one attempt, so all its tasks start again.")
         gangs.halt(turn, state.gangs[task.gang], saving=False)
     if name in saves.committing or any(each.name == name for each in saves.committed):
         return
-    parts = saves.parts[name] = [*(each for each in saves.parts.get(name, []) if each.index != part.index), part]
-    if len(parts) == part.count:
+    parts = saves.parts.setdefault(name, [])
+    parts.append(part)
+    if len(parts) >= part.count and len(whole := _without_repeats(parts)) == part.count:
         saves.committing.add(name)
-        turn.instructions.append(CommitCheckpoint(saves.parts.pop(name)))
+        del saves.parts[name]
+        turn.instructions.append(CommitCheckpoint(whole))
     elif len(saves.parts) > _MOST_UNFINISHED * part.count:
         _give_up_on(turn, next(iter(saves.parts)))
 
@@ -111,8 +112,18 @@ def found_damaged(turn: Turn, task: Task, damaged: Damaged) -> None:
         faults.gang_failed(turn, task.gang, fault)
 
 
+def _is_of_mixed_attempts(turn: Turn, task: Task, part: Part) -> bool:
+    if part.count <= turn.plan.roles[task.role].processes or turn.state.phase is not Phase.RUNNING:
+        return False
+    return len({each.run.generation for each in turn.state.tasks_of(task.role) if each.run}) > 1
+
+
+def _without_repeats(parts: list[Part]) -> list[Part]:
+    return list({part.index: part for part in parts}.values())
+
+
 def _give_up_on(turn: Turn, name: str) -> None:
-    parts, state = turn.state.saves.parts.pop(name), turn.state
+    parts, state = _without_repeats(turn.state.saves.parts.pop(name)), turn.state
     turn.instructions.append(RemoveCheckpoints([name]))
     whole = latest(state)
     was_interrupted = state.fatal or state.faults or any(gang.stage is Stage.HALTING for gang in state.gangs)

@@ -195,9 +195,11 @@ class State:
     containers: dict[str, Container] = field(default_factory=dict)
     held: set[str] = field(default_factory=set)  # the containers not yet released
     finished_roles: set[str] = field(default_factory=set)
+    laggards: dict[str, int] = field(default_factory=dict)  # by role, the index of a task that was last seen unfinished
     handed_on: dict[str, str] = field(default_factory=dict)  # variables from earlier roles, for later ones
     phase: Phase = Phase.RUNNING
     now: float = 0
+    unanswered: int = 0  # events since the last pass
     faults: list[Fault] = field(default_factory=list)  # not yet paid for
     fatal: Fault | None = None
     restarts: list[Restarted] = field(default_factory=list)

@@ -5,7 +5,8 @@ import os
 from contextlib import suppress
 
 from yarnml.errors import UsageError
-from yarnml.protocol.inputs import HOMES, readers_with
+from yarnml.protocol.inputs import readers_with
+from yarnml.protocol.variables import CLUSTER, HOMES, whole
 
 _VARIABLES = (
     ("RANK", "WORLD_SIZE"),
@@ -29,7 +30,7 @@ def find_rank(rank: int | None, ranks: int | None) -> tuple[int, int]:
 
 def find_homes(rank: int, ranks: int) -> tuple[str, ...]:
     """By rank. Empty unless these are the very ranks that the job has."""
-    tasks = (task.split("*") for task in os.environ.get(HOMES, "").split())
+    tasks = (task.split("*") for task in whole(HOMES).split())
     homes = tuple(f"{home}.{process}" for home, processes in tasks for process in range(int(processes)))
     with suppress(LookupError, TypeError, ValueError, UsageError):
         if len(homes) == ranks and _from_environment() == (rank, ranks):
@@ -42,16 +43,16 @@ def _from_environment() -> tuple[int, int]:
     for rank, ranks in _VARIABLES:
         if rank in env and ranks in env:
             return int(env[rank]), int(env[ranks])
-    if config := json.loads(env.get("TF_CONFIG") or "{}"):
+    if config := json.loads(whole("TF_CONFIG") or "{}"):
         cluster, role, index = config["cluster"], config["task"]["type"], config["task"]["index"]
         if role == "chief" and "ps" in cluster:  # under ParameterServerStrategy the chief alone runs the script
             return 0, 1
-    elif "YARNML_CLUSTER" in env:
+    elif CLUSTER in env:
         if env.get("YARNML_LOCAL_RANK", "0") != "0":
             raise UsageError(
                 "This role has several processes a task, which no framework numbers. Pass `rank` and `ranks`."
             )
-        cluster, role, index = json.loads(env["YARNML_CLUSTER"]), env["YARNML_ROLE"], env["YARNML_INDEX"]
+        cluster, role, index = json.loads(whole(CLUSTER)), env["YARNML_ROLE"], env["YARNML_INDEX"]
     else:
         return 0, 1
     roles = readers_with(role)

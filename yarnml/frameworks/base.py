@@ -7,6 +7,7 @@ from yarnml.errors import Key, suggestion
 from yarnml.protocol.inputs import readers_with
 from yarnml.protocol.plan import JobPlan, Kind, Restart, RolePlan
 from yarnml.protocol.ports import PortUse
+from yarnml.protocol.shared_texts import SharedTexts
 
 Variables = dict[str, str]
 
@@ -46,6 +47,7 @@ class Layout:
     most_restarts: int = 0
     roles: Mapping[str, RolePlan] = field(default_factory=dict)  # all the job's, whether they run now or not
     departed: Sequence[Member] = ()  # of the roles that have finished
+    shared: SharedTexts = field(default_factory=SharedTexts)  # for whatever grows with the job
 
     def of(self, *roles: str) -> list[Member]:
         """In the order of these roles."""

@@ -36,11 +36,13 @@ class TensorFlow(Framework):
 
     def environments(self, layout: Layout) -> Iterator[tuple[Member, list[Variables]]]:
         # ParameterServerStrategy refuses a cluster that lists an evaluator, so only the evaluator is told of itself.
-        trainers, everyone = layout.addresses(*_TRAINERS), layout.addresses(*self.roles)
+        trainers, everyone = (layout.shared.mark(layout.addresses(*roles)) for roles in (_TRAINERS, self.roles))
         for member in layout.of(*self.roles):
-            cluster = everyone if member.role == "evaluator" else trainers
-            config = {"cluster": cluster, "task": {"type": member.role, "index": member.index}}
-            yield member, [{"TF_CONFIG": json.dumps(config)}]
+            yield member, [{"TF_CONFIG": tf_config(everyone if member.role == "evaluator" else trainers, member)}]
 
     def port_use(self, role: str, is_first: bool) -> PortUse:
         return PortUse.SHARED if role in _TRAINERS else PortUse.OWN
+
+
+def tf_config(cluster_json: str, member: Member) -> str:
+    return f'{{"cluster":{cluster_json},"task":{{"type":{json.dumps(member.role)},"index":{member.index}}}}}'

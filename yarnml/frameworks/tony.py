@@ -1,6 +1,5 @@
 """The frameworks as TonY starts them: its variables, roles of any name, and one process in a container."""
 
-import json
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,6 +9,7 @@ from yarnml.frameworks.base import Framework, Layout, Member, RoleOutline, Varia
 from yarnml.frameworks.horovod import Horovod
 from yarnml.frameworks.mxnet import MXNet
 from yarnml.frameworks.pytorch import PyTorch
+from yarnml.frameworks.tensorflow import tf_config
 from yarnml.protocol.plan import JobPlan, Kind, RolePlan
 from yarnml.protocol.ports import PortUse
 
@@ -109,12 +109,13 @@ class TonyTensorFlow(Tony):
         everyone: dict[str, list[str]] = {name: [] for name in layout.roles if name != AM}
         for member in (each for each in (*layout.departed, *layout.members) if each.role != AM):
             everyone[member.role].append(member.address)
-        cluster_spec = _compact(everyone)
+        cluster_spec, trainers, with_evaluator = (
+            layout.shared.mark({name: addresses for name, addresses in everyone.items() if name not in hidden})
+            for hidden in ((), (TENSORBOARD, "evaluator"), (TENSORBOARD,))
+        )
         for member in (each for each in _tasks(layout) if not layout.roles[each.role].starts_alone):
-            hidden = {TENSORBOARD} | ({"evaluator"} - {member.role})
-            cluster = {name: addresses for name, addresses in everyone.items() if name not in hidden}
-            config = {"cluster": cluster, "task": {"type": member.role, "index": member.index}}
-            yield member, as_text(CLUSTER_SPEC=cluster_spec, TF_CONFIG=_compact(config))
+            config = tf_config(with_evaluator if member.role == "evaluator" else trainers, member)
+            yield member, as_text(CLUSTER_SPEC=cluster_spec, TF_CONFIG=config)
 
 
 class TonyPyTorch(Tony, PyTorch):
@@ -151,7 +152,3 @@ class TonyMXNet(Tony, MXNet):
 
 def _tasks(layout: Layout) -> list[Member]:
     return [member for member in layout.members if member.role != AM]
-
-
-def _compact(value: object) -> str:
-    return json.dumps(value, separators=(",", ":"))

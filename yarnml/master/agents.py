@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import resource
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +21,21 @@ from yarnml.protocol.messages import (
     Tokens,
 )
 from yarnml.protocol.ports import HeldPort, PortRange
+from yarnml.protocol.status import Cause
+from yarnml.protocol.units import counted
 from yarnml.protocol.wire import Connection, tls_context
+
+_OWN_DESCRIPTORS = 128
+
+
+def make_room_for(agents: int) -> Cause | None:
+    """Lets this process open a connection for each. Otherwise the last of them would be left to blame a firewall."""
+    needed, (soft, hard) = agents + _OWN_DESCRIPTORS, resource.getrlimit(resource.RLIMIT_NOFILE)
+    if hard < needed:
+        message = f"its master may have {hard} files open, and needs {needed} for {counted(agents, 'task')}"
+        return Cause("network", message, hint="Ask for fewer tasks, or have the NodeManagers' `ulimit -n` raised.")
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, needed), hard))
+    return None
 
 
 class Agents:

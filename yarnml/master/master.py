@@ -24,7 +24,7 @@ from yarnml.history import keys
 from yarnml.history.folder import JobFolder, Record
 from yarnml.history.index import LogIndex
 from yarnml.history.journal import Entry, Journal
-from yarnml.master.agents import Agents
+from yarnml.master.agents import Agents, make_room_for
 from yarnml.master.charts import Charts, rounded
 from yarnml.master.delegation import Delegation
 from yarnml.master.event_files import EventFiles
@@ -45,6 +45,7 @@ from yarnml.web.server import serve
 T = TypeVar("T")
 
 _TICK_SECONDS = 0.25
+_PAUSE_SECONDS_A_TASK = 0.0005
 _RECORD_SECONDS = 5
 _MEASURES_SECONDS = 2  # how often new measurements alone are news
 _MOST_UNRECORDED_SECONDS = 30  # and how long they alone may go unrecorded
@@ -97,6 +98,8 @@ class Master(ABC):
         except NoFreePort as error:
             hint = "Widen network.master_ports, or wait for another job to end."
             self._abort(Cause("network", f"its master found no port: {error}", hint=hint))
+        if cause := make_room_for(len(self._state.tasks)):
+            self._abort(cause)
         if serves_http:
             self._in_background(self._announce())
         if self._event_files:
@@ -168,6 +171,8 @@ class Master(ABC):
     # For the web server's threads
 
     def news(self, revision: int, offset: int | None, wait: float) -> tuple[Update, bytes]:
+        if wait and revision != -1:  # a large job has news all the time, and describing it takes long
+            time.sleep(min(wait, self._pause_for_size()))
         with self._news:
             self._news.wait_for(
                 lambda: self._revision != revision or (offset is not None and self._journal.size > offset), wait
@@ -299,7 +304,7 @@ class Master(ABC):
         while True:
             for event in await self._ask_backend(lambda: list(self._backend.poll(self._now()))):
                 self._tell(event)
-            await asyncio.sleep(_TICK_SECONDS)
+            await asyncio.sleep(_TICK_SECONDS + self._pause_for_size())  # skein lists them all each time
 
     async def _see_off(self, container: str) -> None:
         """An agent exits when its connection closes, unless it is frozen or never had one."""
@@ -365,6 +370,10 @@ class Master(ABC):
             status = replace(status, warnings=[*status.warnings, f"The job's record is incomplete. {error}"])
         await asyncio.sleep(self._site.conclude(status))
         await self._ask_backend(lambda: self._backend.finish(status))
+
+    def _pause_for_size(self) -> float:
+        """Between two of anything that goes through all tasks, so that it takes no larger share of a larger job."""
+        return len(self._state.tasks) * _PAUSE_SECONDS_A_TASK
 
     def _now(self) -> float:
         return self._epoch + time.monotonic()  # the time of day, but immune to the clock being set

@@ -9,10 +9,14 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
+_PLAIN = {str, int, float, bool, types.NoneType}
+
 
 def encode(value: Any) -> Any:
+    if type(value) in _PLAIN:
+        return value
     if dataclasses.is_dataclass(value):
-        return {field.name: encode(getattr(value, field.name)) for field in dataclasses.fields(value)}
+        return {name: encode(getattr(value, name)) for name in _field_names(type(value))}
     if isinstance(value, enum.Enum):
         return value.value
     if isinstance(value, dict):
@@ -32,10 +36,15 @@ _NUMBERS = (int, float, int | None, float | None)  # a job's series hold half a 
 _field_types = functools.cache(typing.get_type_hints)
 
 
+@functools.cache
+def _field_names(kind: type) -> list[str]:
+    return [field.name for field in dataclasses.fields(kind)]
+
+
 def _decode(kind: Any, value: Any) -> Any:
+    if value is None or kind in _PLAIN:
+        return value
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
-    if value is None:
-        return None
     if origin is types.UnionType:  # only ever `X | None`
         return _decode(arguments[0], value)
     if origin in (list, set):

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 
 LISTINGS = "listings"  # the folder in a container with a file for each input
 DATA_SETTINGS = "YARNML_DATA"  # the variable with `DataSettings`, as JSON
-HOMES = "YARNML_HOMES"  # the variable with `home*processes` for each task that reads with this one, by rank
 FAILURE_SUFFIX = ".failure"  # of the file beside a mount that says why it has ended
 KAFKA_SCHEME = "kafka://"
 KAFKA_FORMATS = ("json", "arrow", "raw")

@@ -11,6 +11,7 @@ from yarnml.protocol.plan import Network, Payload
 from yarnml.protocol.ports import PortUse
 from yarnml.protocol.search import trial_name
 from yarnml.protocol.service import ServicePlan, Version
+from yarnml.protocol.shared_texts import filled_in
 
 WARNING = "warning: "  # starts a line that an agent's helper has for the user
 
@@ -109,8 +110,13 @@ class Start:
     writes_events: bool = False  # for TensorBoard
     shows_events: str | None = None  # their URL, for TensorBoard's sidecar
     model: Version | None = None  # a service's, which the agent has fetched
+    shared_texts: str = field(default="", repr=False)  # packed, for the marks in the variables
     # Filled in on the way out, so that the coordinator, its state and its instructions never hold one.
     secrets: dict[str, str] = field(default_factory=dict, repr=False)
+
+    def variables(self, local_rank: int = 0) -> dict[str, str]:
+        marked = self.processes[local_rank] | self.env
+        return marked | filled_in(marked, self.shared_texts)
 
 
 @dataclass(frozen=True)

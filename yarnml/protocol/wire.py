@@ -1,6 +1,7 @@
 """Messages on a socket: length-prefixed JSON, then raw bytes, over TLS that only this job's own processes can speak."""
 
 import asyncio
+import asyncio.sslproto
 import json
 import ssl
 import struct
@@ -13,6 +14,9 @@ from yarnml.protocol.plan import CERTIFICATE_FILE, KEY_FILE
 
 _LENGTHS = struct.Struct("!II")
 _KINDS: dict[str, type[Message]] = {kind.__name__: kind for kind in typing.get_args(Message)}
+
+# From Python 3.11 each connection owns a buffer of this size. The default's 256 KiB make 500 MiB of 2,000 agents.
+asyncio.sslproto.SSLProtocol.max_size = 32 << 10
 
 
 def tls_context(folder: Path, *, server: bool) -> ssl.SSLContext:

@@ -16,6 +16,7 @@ from pyspark import Broadcast, SparkFiles, accumulators, cloudpickle
 
 from yarnml import task
 from yarnml.errors import UsageError
+from yarnml.protocol.variables import CLUSTER, whole
 from yarnml.spark.blocks import Block
 from yarnml.spark.channel import Channel, Server
 from yarnml.spark.inbox import Inbox, Question, Receipt
@@ -36,7 +37,7 @@ class Node:
         self.role, self.index = os.environ["YARNML_ROLE"], int(os.environ["YARNML_INDEX"])
         local_rank, attempt = int(os.environ["YARNML_LOCAL_RANK"]), int(os.environ["YARNML_ATTEMPT"])
         self.rank = Rank(f"{self.role}:{self.index}", local_rank, attempt)
-        self.host = json.loads(os.environ["YARNML_CLUSTER"])[self.role][self.index].rpartition(":")[0]
+        self.host = json.loads(whole(CLUSTER))[self.role][self.index].rpartition(":")[0]
         self._inboxes: dict[str, Inbox] = {}
         self._lock = threading.Condition()
         self._askers = 0  # feeders that wait for results
