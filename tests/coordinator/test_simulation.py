@@ -3,6 +3,7 @@
 from collections import Counter
 
 from tests.coordinator.world import World
+from yarnml.coordinator import coordinator
 from yarnml.protocol.plan import Kind
 
 SCHEDULES = 5000
@@ -54,3 +55,12 @@ def test_every_job_ends_no_success_is_false_no_rank_has_two_owners_and_no_contai
         name for name in (*endings.split(), *(f"survived {kind}" for kind in survived.split())) if not seen[name]
     ]
     assert not seen["hung until its run timeout"]
+
+
+def test_the_same_holds_when_events_wait_for_their_pass_as_in_a_large_job(monkeypatch):
+    monkeypatch.setattr(coordinator, "TASKS_PER_EVENT", 1)
+    for seed in range(SCHEDULES // 5):
+        try:
+            check_ending(world := World(seed), world.run())
+        except Exception as error:
+            raise AssertionError(f"with seed {seed}") from error

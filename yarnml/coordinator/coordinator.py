@@ -3,8 +3,8 @@
 Events only record what has happened. Then one pass compares the job with what it should be, and gives the
 instructions that close the gap. So events may be lost, late or repeated, and a busy master may hand over many at once.
 
-A pass looks at every task. So in a large job it waits for the next tick, or until the events that it is to answer are in
-proportion to the tasks, which keeps the cost of an event the same at any size.
+A pass looks at every task. So in a large job it waits for the next tick, or until the events that it is to answer are
+in proportion to the tasks, which keeps the cost of an event the same at any size.
 """
 
 from yarnml.coordinator import (
@@ -47,13 +47,14 @@ class Coordinator:
 
     def handle(self, *batch: events.Event) -> list[Instruction]:
         turn = Turn(self.plan, self.state)
+        if self.state.unanswered and any(isinstance(event, events.Tick) for event in batch):
+            _reconcile(turn)  # or a deadline could pass for want of something that has come
         for event in batch:
             if self.state.phase is not Phase.DONE:
                 _record(turn, event)
         news = [event for event in batch if not is_routine(event)]
         self.state.unanswered += len(news)
-        if self.state.phase is not Phase.DONE and news and not self._can_wait(news):
-            self.state.unanswered = 0
+        if news and not self._can_wait(news):
             _reconcile(turn)
         return turn.instructions
 
@@ -126,6 +127,9 @@ def _seat_first(turn: Turn, container: str) -> None:
 
 def _reconcile(turn: Turn) -> None:
     state = turn.state
+    state.unanswered = 0
+    if state.phase is Phase.DONE:
+        return
     saving.give_up_on_unfinished(turn)
     saving.tell_latest(turn)
     if state.faults:  # a gang may go from halting to running within this pass

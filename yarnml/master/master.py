@@ -231,8 +231,8 @@ class Master(ABC):
     def _handle(self, batch: list[events.Event]) -> None:
         try:
             with self._news:
-                given = self._decide(batch)
-                if given or not all(isinstance(event, events.Tick) or is_routine(event) for event in batch):
+                is_news = self._state.unanswered or not all(map(_is_idle, batch))
+                if (given := self._decide(batch)) or is_news:
                     self._changes += 1
                     self._revise()
             for instruction in given:
@@ -419,3 +419,7 @@ class Master(ABC):
         self._background.discard(task)
         if not task.cancelled() and (error := task.exception()) and not self._finish.done():
             self._finish.set_exception(error)
+
+
+def _is_idle(event: events.Event) -> bool:
+    return isinstance(event, events.Tick) or is_routine(event)

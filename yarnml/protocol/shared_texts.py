@@ -8,6 +8,8 @@ import binascii
 import json
 import zlib
 
+from yarnml.protocol.variables import LISTS
+
 _MARK = "\0"  # which no variable can hold
 
 
@@ -25,10 +27,10 @@ class SharedTexts:
 
 
 def filled_in(variables: dict[str, str], packed: str) -> dict[str, str]:
-    """Those of the variables that have marks."""
+    """Those of the variables that may have marks."""
     texts = json.loads(zlib.decompress(binascii.a2b_base64(packed))) if packed else []
     return {
         name: "".join(texts[int(part)] if place % 2 else part for place, part in enumerate(value.split(_MARK)))
         for name, value in variables.items()
-        if _MARK in value
+        if name in LISTS
     }
