@@ -1,6 +1,7 @@
 """Where yarnml keeps things on the submitter's machine."""
 
 import os
+import re
 from pathlib import Path
 
 
@@ -28,4 +29,20 @@ def local_jobs() -> Path:
 
 
 def sandbox() -> Path:
-    return Path(os.environ.get("YARNML_SANDBOX") or cache() / "sandbox").expanduser().absolute()
+    if chosen := os.environ.get("YARNML_SANDBOX"):
+        return Path(chosen).expanduser().absolute()
+    usual = (cache() / "sandbox").expanduser().absolute()
+    return Path(f"/var/tmp/yarnml-sandbox-{os.geteuid()}") if unfit_character(usual) else usual
+
+
+def unfit_character(path: Path) -> str | None:
+    """YARN and skein put a sandbox's paths into shell commands and comma-separated lists as they are."""
+    return odd[0] if (odd := re.search(r"[^A-Za-z0-9_./+@-]", str(path))) else None
+
+
+def is_own(path: Path) -> bool:
+    """In a folder that all may write to, another user can have taken the name."""
+    try:
+        return path.lstat().st_uid == os.geteuid()
+    except OSError:
+        return False

@@ -35,7 +35,7 @@ class HadoopConfig:
             if value := os.environ.get(variable):
                 return cls(Path(value, subfolder).absolute())
         sandbox = folders.sandbox()
-        return cls(sandbox / SANDBOX_CONF) if (sandbox / SANDBOX_IS_UP).exists() else None
+        return cls(sandbox / SANDBOX_CONF) if folders.is_own(sandbox) and (sandbox / SANDBOX_IS_UP).exists() else None
 
     @classmethod
     def require(cls, otherwise: str = "") -> "HadoopConfig":

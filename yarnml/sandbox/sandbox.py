@@ -1,7 +1,7 @@
 """A sandbox's life: up, status and down."""
 
 import json
-import re
+import os
 import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -41,6 +41,8 @@ class Sandbox:
     def __init__(self) -> None:
         self._layout = Layout(folders.sandbox())
         self._up_marker = self._layout.root / SANDBOX_IS_UP
+        if os.path.lexists(self._layout.root):
+            self._require_own_folder()
 
     @property
     def shape(self) -> Shape:
@@ -113,14 +115,14 @@ class Sandbox:
 
     def _claim_folder(self) -> None:
         root = self._layout.root
-        # YARN and skein put these paths into shell commands and comma-separated lists as they are.
-        if odd := re.search(r"[^A-Za-z0-9_./+@-]", str(root)):
+        if odd := folders.unfit_character(root):
             raise UsageError(
-                f"Hadoop cannot run in {root}, whose path holds {odd[0]!r}. "
+                f"Hadoop cannot run in {root}, whose path holds {odd!r}. "
                 "Set YARNML_SANDBOX to a folder with a plainer path."
             )
         try:
             root.mkdir(parents=True, exist_ok=True)
+            self._require_own_folder()
             if not self._layout.state_file.exists():
                 if any(root.iterdir()):
                     raise UsageError(f"{root} holds other files. Set YARNML_SANDBOX to a new or empty folder.")
@@ -128,6 +130,10 @@ class Sandbox:
             root.chmod(0o700)
         except OSError as error:
             raise UsageError(f"Cannot use {root}: {error.strerror}. Set YARNML_SANDBOX to another folder.") from None
+
+    def _require_own_folder(self) -> None:
+        if not folders.is_own(self._layout.root):
+            raise UsageError(f"{self._layout.root} is another user's. Set YARNML_SANDBOX to a folder of your own.")
 
     @contextmanager
     def _locked(self, progress: Progress) -> Iterator[None]:
