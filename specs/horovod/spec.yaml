@@ -1,4 +1,5 @@
-# Three ranks over gloo. First build the environment: sh build.sh ~/horovod
+# Three ranks over gloo. First build the environment, with the script that `yarnml init horovod` writes:
+# sh build.sh ~/horovod
 name: digits-horovod
 framework: horovod
 code: .

@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 from tests.support.examples import NO_DNS, SPECS, assert_trained_together, by_path, python_of, results_of
+from tests.support.templates import assert_template_trains
 from yarnml.protocol.ports import DEFAULT_PORTS, HeldPort
 
 TORCHRUNS_OWN_BUSINESS = {
@@ -57,6 +58,12 @@ def test_the_ranks_train_together(yarnml, cluster, example, options, ranks):
     status = yarnml.json("submit", SPECS / example / "spec.yaml", by_path(python_of(example)), NO_DNS, *options)
     assert_trained_together(results_of(cluster, status), ranks)
     assert list(status["metrics"]) == (["loss", "accuracy"] if example == "pytorch" else [])
+
+
+@pytest.mark.parametrize("framework", ["tensorflow", "pytorch", "jax"])
+def test_what_init_writes_trains(yarnml, framework):
+    options = [] if framework == "tensorflow" else [by_path(python_of(framework))]
+    assert_template_trains(yarnml, framework, *options)
 
 
 def test_a_rank_has_every_variable_that_torchrun_gives(yarnml, spec, write):

@@ -1,5 +1,6 @@
 """The frameworks that need more than the README's prerequisites: Python 3.11, micromamba, cmake and a compiler."""
 
+import json
 import os
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import pytest
 
 from tests.support.examples import NO_DNS, SPECS, assert_trained_together, by_path, results_of
 from tests.support.namespaces import hide_every_python, needs_namespaces
+from tests.support.templates import assert_template_trains
 from yarnml import __version__, folders
 from yarnml.progress import Progress
 from yarnml.shipping.cache import cached
@@ -28,8 +30,13 @@ def test_mxnet_trains_from_a_shipped_environment_with_every_python_here_hidden(y
     assert_trained_together(results_of(cluster, status), ranks=2)
 
 
+def test_what_init_writes_for_mxnet_trains(yarnml):
+    example = {"requirements": str(SPECS / "mxnet/requirements.txt"), "version": "3.11"}  # which is built already
+    assert_template_trains(yarnml, "mxnet", f"--set=python={json.dumps(example)}")
+
+
 def test_horovod_trains_over_gloo(yarnml, cluster):
-    recipe = SPECS / "horovod/build.sh"
+    recipe = SPECS.parent / "yarnml/cli/templates/horovod/build.sh"
 
     def build(folder):
         subprocess.run(["sh", recipe, folder / "prefix"], env=os.environ | {"OPTIMISATION": "-O0"}, check=True)
@@ -40,6 +47,7 @@ def test_horovod_trains_over_gloo(yarnml, cluster):
     for options in ([], ["--set=roles.worker.gpus=1"]):
         status = yarnml.json("submit", SPECS / "horovod/spec.yaml", by_path(python), NO_DNS, *options)
         assert_trained_together(results_of(cluster, status), ranks=3)
+    assert_template_trains(yarnml, "horovod", by_path(python))
 
 
 def test_a_horovod_without_gloo_is_an_error_and_not_several_lone_ranks(yarnml, spec, write):

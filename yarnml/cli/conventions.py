@@ -22,7 +22,22 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
 
 
 class Commands(click.Group):
-    """Only a bug of ours gets a traceback."""
+    """Lists its commands by what they are for. Only a bug of ours gets a traceback."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.sections: dict[str, list[click.Command]] = {}
+
+    def add_section(self, title: str, *commands: click.Command) -> None:
+        self.sections[title] = [command for command in commands if not command.hidden]
+        for command in commands:
+            self.add_command(command)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(len(str(command.name)) for commands in self.sections.values() for command in commands)
+        for title, commands in self.sections.items():
+            with formatter.section(title):
+                formatter.write_dl([(f"{each.name:{width}}", each.get_short_help_str(200)) for each in commands])
 
     def main(self, *arguments: Any, **options: Any) -> Any:
         spare_the_collector()
@@ -41,7 +56,7 @@ class Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly on it
         except (YarnmlError, OSError) as error:
-            failure = error if isinstance(error, YarnmlError) else UsageError(str(error))
+            failure = error if isinstance(error, YarnmlError) else _in_our_words(error)
             click.echo(str(failure), err=True)
             if wants_json:
                 problems = failure.problems if isinstance(failure, SpecError) else []
@@ -50,6 +65,12 @@ class Commands(click.Group):
             sys.exit(failure.exit_code)
         except Interrupted as interruption:
             sys.exit(interruption.exit_code)
+
+
+def _in_our_words(error: OSError) -> UsageError:
+    if error.filename is None:
+        return UsageError(f"This machine refused: {error.strerror or error}. `yarnml doctor` may say why.")
+    return UsageError(f"Cannot use {error.filename}: {error.strerror}. Check the path, and your rights and room there.")
 
 
 def print_json(document: object) -> None:
@@ -78,5 +99,5 @@ until_option = click.option(
     "--until",
     type=click.Choice(["end", "serving"]),
     default="end",
-    help="serving: return once every replica is healthy on the newest model, and leave the job running.",
+    help="With serving, return once every replica is healthy on the newest model, and leave the job running.",
 )

@@ -2,9 +2,10 @@
 
 import click
 
+from yarnml.cli.completion import job_ids
 from yarnml.cli.conventions import duration, json_option, print_json, until_option
 
-_job_argument = click.argument("job_id", metavar="ID")
+_job_argument = click.argument("job_id", metavar="ID", shell_complete=job_ids)
 _LISTED_FIELDS = ("id", "name", "state", "url", "user", "queue", "tags", "submitted_at", "finished_at")
 
 
@@ -67,7 +68,9 @@ def logs(job_id: str, task: str | None, follow: bool) -> None:
 
 
 @click.command("list")
-@click.option("--all", "include_ended", is_flag=True, help="Add the jobs that have ended, even long ago.")
+@click.option(
+    "--all", "include_ended", is_flag=True, help="Add the jobs that have ended, even those that YARN has forgotten."
+)
 @click.option("--all-users", is_flag=True, help="Add other users' jobs.")
 @click.option("--queue", metavar="NAME", help="Only this queue's.")
 @click.option("--since", metavar="DURATION", callback=duration, help="Only those submitted this recently, as in 7d.")
@@ -104,7 +107,7 @@ def list_(
 @_job_argument
 @json_option
 def kill(job_id: str, as_json: bool) -> None:
-    """End a job now. Its logs are kept, and no output is published.
+    """End a job now. Its logs are kept, and no output is published. Safe to repeat.
 
     \b
     Example:
@@ -126,7 +129,9 @@ def kill(job_id: str, as_json: bool) -> None:
 
 @click.command()
 @_job_argument
-@click.option("--timeout", metavar="DURATION", callback=duration, help="Give up waiting after this long.")
+@click.option(
+    "--timeout", metavar="DURATION", callback=duration, help="Give up after this long; the job goes on stopping."
+)
 @json_option
 def stop(job_id: str, timeout: float | None, as_json: bool) -> None:
     """Let a job checkpoint, publish its outputs and succeed. Its tasks get all the time that they need.
@@ -171,6 +176,8 @@ def scale(job_id: str, role: str, instances: int, as_json: bool) -> None:
 @click.argument("folder", metavar="[DIR]", required=False, type=click.Path(file_okay=False))
 def get(job_id: str, output: str, folder: str | None) -> None:
     """Download an output's files into DIR, by default a folder named after the output.
+
+    It replaces no file, and refuses an output that a later job has replaced.
 
     \b
     Example:

@@ -27,9 +27,11 @@ def _job_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in (
         json_option,
         click.option("--dry-run", is_flag=True, help="Print the request that would be sent, and send nothing."),
-        click.option("--tag", "tags", multiple=True, help="Add a YARN tag to the spec's."),
+        click.option("--tag", "tags", metavar="TAG", multiple=True, help="Add a YARN tag to the spec's."),
         click.option("--rerun", is_flag=True, help="With --key: repeat a job that has succeeded."),
-        click.option("--key", help="Attach to your live or succeeded job with this key, if there is one."),
+        click.option(
+            "--key", metavar="KEY", help="Attach to your live or succeeded job with this key, if there is one."
+        ),
         click.option("--keep", is_flag=True, help="Leave the job running on Ctrl-C or SIGTERM."),
         click.option("-d", "--detach", is_flag=True, help="Print the job's id and return."),
         click.option("--local", is_flag=True, help="Run as processes on this machine, with no Hadoop."),
@@ -43,6 +45,8 @@ def _job_options(command: Callable[..., None]) -> Callable[..., None]:
 @until_option
 def submit(**options: Any) -> None:
     """Run a job, stream its logs, and end with its verdict.
+
+    A SPEC of - is read from stdin.
 
     \b
     Example:
@@ -196,6 +200,3 @@ def launcher(file: str) -> None:
 
     shutil.copyfile(launcher_bundle(new_display()).path, file)
     click.echo(file)
-
-
-COMMANDS = (submit, tune, validate, schema, launcher)

@@ -4,12 +4,13 @@ import signal
 
 import click
 
+from yarnml.cli.completion import job_ids
 from yarnml.errors import UsageError
 
 
 @click.command()
-@click.argument("job_id", metavar="[ID]", required=False)
-@click.option("--port", type=click.IntRange(0, 65535), default=0, help="By default, any that is free.")
+@click.argument("job_id", metavar="[ID]", required=False, shell_complete=job_ids)
+@click.option("--port", metavar="N", type=click.IntRange(0, 65535), default=0, help="By default, any that is free.")
 @click.option("--host", metavar="ADDRESS", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--no-token", is_flag=True, help="Let in anyone who can reach the port.")
 @click.option("--all-users", is_flag=True, help="Add other users' jobs.")
