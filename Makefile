@@ -6,7 +6,7 @@ SEED ?= 1
 BIN := .venv/bin
 ACTIVATED := VIRTUAL_ENV="$$PWD/.venv" PATH="$$PWD/$(BIN):$$PATH"
 
-.PHONY: install demo test test-services test-old-hadoop lint bench soak constraints prerequisites
+.PHONY: install demo test test-services test-old-hadoop lint docs bench soak constraints prerequisites
 
 # Under PYTHONDONTWRITEBYTECODE, every command would otherwise compile the package again.
 install: prerequisites .venv/installed
@@ -38,6 +38,10 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The two reference pages, from the code.
+docs: install
+	$(BIN)/python -m docs.reference
 
 bench: install
 	status=0; for name in $(BENCHMARKS); do $(ACTIVATED) python -m benchmarks.$$name || status=1; done; exit $$status

@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 import yarnml as api
-from yarnml.cli import main
+from docs import reference
 from yarnml.client.validation import validate
 from yarnml.protocol.status import EXIT_CODES, Trial
 from yarnml.spec.load import Flags
-from yarnml.spec.model import Checkpoints, Input, Network, Restarts, Role, Site, Spec, Timeouts
+from yarnml.spec.model import Checkpoints, Input, Network, Restarts, Site
 from yarnml.spec.tune import Tune
 
 ROOT = Path(__file__).parents[1]
@@ -54,9 +54,7 @@ def test_the_site_file_is_valid_with_everything_uncommented(site, write):
 @pytest.mark.parametrize(
     ("name", "words"),
     [
-        ("spec.md", [*Spec.model_fields, *Role.model_fields, *Timeouts.model_fields]),
         ("site.md", [*Site.model_fields, *Network.model_fields]),
-        ("commands.md", [name for name, command in main.commands.items() if not command.hidden]),
         ("api.md", [*api.__all__, *api.checkpoint.__all__]),
         ("recovery.md", Restarts.model_fields),
         ("tuning.md", [*Tune.model_fields, *(field.name for field in dataclasses.fields(Trial))]),
@@ -64,9 +62,13 @@ def test_the_site_file_is_valid_with_everything_uncommented(site, write):
         ("checkpoints.md", Checkpoints.model_fields),
     ],
 )
-def test_every_key_command_and_public_name_is_in_a_table(name, words):
+def test_a_topics_page_has_each_of_its_names_in_a_table(name, words):
     first_cells = " ".join(re.findall(r"^\| ([^|]*) \|", page(name), re.MULTILINE))
     assert [word for word in words if not re.search(rf"`{word}\b", first_cells)] == []
+
+
+def test_the_references_are_what_the_code_says():
+    assert [path.name for path, text in reference.pages().items() if path.read_text() != text] == [], "Run `make docs`."
 
 
 def test_the_causes_are_listed_with_their_exit_codes():

@@ -10,7 +10,9 @@ from yarnml.cli.submit import Pairs, spec_options
 
 @click.command()
 @spec_options
-@click.option("-o", "--output", metavar="DIR", type=click.Path(file_okay=False), help="[default: workflow]")
+@click.option(
+    "-o", "--output", metavar="DIR", type=click.Path(file_okay=False), help="The folder to write. By default, workflow."
+)
 @until_option
 def oozie(spec: str, params: Pairs, overrides: Pairs, env: Pairs, output: str | None, until: str) -> None:
     """Write an Oozie workflow that runs a spec. The spec's params become its properties.

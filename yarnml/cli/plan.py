@@ -41,15 +41,25 @@ def _bytes(context: click.Context, option: click.Parameter, text: str | None) ->
 
 @click.command()
 @click.argument("profile", type=click.Path(readable=False))
-@click.option("--workers", type=click.IntRange(1, _MOST_WORKERS), required=True, help="How many ranks.")
-@click.option("--bandwidth", metavar="BYTES_PER_S", required=True, callback=_rate, help="Between hosts.")
+@click.option("--workers", metavar="N", type=click.IntRange(1, _MOST_WORKERS), required=True, help="How many ranks.")
+@click.option("--bandwidth", metavar="BYTES_PER_S", required=True, callback=_rate, help="The speed between hosts.")
 @click.option("--memory", metavar="SIZE", callback=_bytes, help="What one rank has for tensors, such as 16g.")
-@click.option("--speeds", metavar="1,1,0.5", callback=_speeds, help="Each rank's, against the profiled device.")
-@click.option("--per-host", type=click.IntRange(1), default=1, help="Ranks on each host, with --host-bandwidth.")
-@click.option("--host-bandwidth", metavar="BYTES_PER_S", callback=_rate, help="Between the ranks of one host.")
-@click.option("--micro-batches", type=click.IntRange(1, 1024), help="In a step. By default, the profile's.")
+@click.option("--speeds", metavar="1,1,0.5", callback=_speeds, help="Each rank's speed, against the profiled device.")
+@click.option(
+    "--per-host", metavar="N", type=click.IntRange(1), default=1, help="Ranks on each host, with --host-bandwidth."
+)
+@click.option("--host-bandwidth", metavar="BYTES_PER_S", callback=_rate, help="The speed between one host's ranks.")
+@click.option(
+    "--micro-batches", metavar="N", type=click.IntRange(1, 1024), help="How many a step has. By default, the profile's."
+)
 @click.option("--straight", is_flag=True, help="One rank for each stage.")
-@click.option("--cost-model", type=click.Choice(["yarnml", "pipedream"]), default="yarnml", show_default=True)
+@click.option(
+    "--cost-model",
+    type=click.Choice(["yarnml", "pipedream"]),
+    default="yarnml",
+    show_default=True,
+    help="Whose sums give a stage's time.",
+)
 @click.option("--draw", "schedule", type=click.Choice(["1f1b", "gpipe"]), help="Draw one step of this schedule.")
 @json_option
 def plan(

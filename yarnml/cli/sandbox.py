@@ -30,9 +30,13 @@ def sandbox() -> None:
 
 
 @sandbox.command()
-@click.option("--nodes", type=click.IntRange(1, 32), help="How many NodeManagers.  [default: 2]")
-@click.option("--gpus", type=click.IntRange(0, 1024), help="Counted GPUs on each node; 0 defines none.  [default: 2]")
-@click.option("--set", "settings", metavar="HADOOP_KEY=VALUE", multiple=True, callback=assignments, help="A setting.")
+@click.option("--nodes", metavar="N", type=click.IntRange(1, 32), help="How many NodeManagers.  [default: 2]")
+@click.option(
+    "--gpus", metavar="N", type=click.IntRange(0, 1024), help="Counted GPUs on each node; 0 defines none.  [default: 2]"
+)
+@click.option(
+    "--set", "settings", metavar="HADOOP_KEY=VALUE", multiple=True, callback=assignments, help="Give Hadoop a setting."
+)
 @click.option("--secure", is_flag=True, help="With Kerberos, from a KDC of its own, and HTTPS.")
 @click.option("--ha", is_flag=True, help="With two NameNodes, two ResourceManagers, a second namespace and viewfs.")
 @click.option("--kafka", is_flag=True, help="With a Kafka broker. --set kafka.KEY=VALUE gives it a setting.")

@@ -26,8 +26,8 @@ _WINDOW_SECONDS, _GOAL_SECONDS = 60, 3600
 @click.option(
     "--for", "seconds", metavar="DURATION", callback=duration, help="Each run's time: 1m, or 1h with --until."
 )
-@click.option("--count", metavar="METRIC", help="The running total to time. By default examples, or else step.")
-@click.option("--plot", "picture", type=click.Path(dir_okay=False), help="Draw an .svg, .png or .pdf.")
+@click.option("--counter", metavar="METRIC", help="The running total to time. By default examples, or else step.")
+@click.option("--plot", "picture", metavar="FILE", type=click.Path(dir_okay=False), help="Draw an .svg, .png or .pdf.")
 @click.option("--local", is_flag=True, help="Run as processes on this machine, with no Hadoop.")
 @json_option
 def scaling(
@@ -38,7 +38,7 @@ def scaling(
     vary: Pairs,
     until: str | None,
     seconds: float | None,
-    count: str | None,
+    counter: str | None,
     picture: str | None,
     local: bool,
     as_json: bool,
@@ -62,12 +62,12 @@ def scaling(
     if picture:
         _check_can_draw(picture)
     if spec == "-" or seconds == 0:
-        raise UsageError("A study needs its spec in a file, and a time above 0s.")
+        raise UsageError("A scaling study runs its spec several times. Give SPEC as a file, and --for a time above 0s.")
     varied = {key: [value.strip() for value in values.split(",")] for key, values in vary.items()}
     if empty := [key for key, values in varied.items() if not all(values)]:
         raise UsageError(f"--vary {empty[0]} has an empty value. Write it like {empty[0]}=1,2,4.")
     goal = None if until is None else Goal.parse(until)
-    method = Method(seconds or (_GOAL_SECONDS if goal else _WINDOW_SECONDS), goal, count, local)
+    method = Method(seconds or (_GOAL_SECONDS if goal else _WINDOW_SECONDS), goal, counter, local)
     study = run_study(spec, Flags(params, overrides, env), varied, method, new_display())
     if as_json:
         print_json(encode(study))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, BeforeValidator
 
@@ -57,7 +57,7 @@ class Kafka(Section):
 
 
 class Autoscale(Section):
-    null_is_a_value = True
+    _null_is_a_value: ClassVar[bool] = True
 
     grow_after: Duration = "10s"
     """How long the role must have too few tasks."""

@@ -1,7 +1,7 @@
-"""The keys of a spec and of a site file. The descriptions are what an editor shows."""
+"""The keys of a spec and of a site file. The descriptions are what an editor shows, and `make docs` prints."""
 
 import posixpath
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, ValidationError, model_serializer, model_validator
 
@@ -166,9 +166,9 @@ Command = Annotated[Text | list[Text], BeforeValidator(_command)]
 
 class Outlives(Section):
     roles: Names
-    """Once all of these have finished…"""
+    """The roles whose end starts the clock, once all have finished."""
     by: Duration
-    """…the role may run on for this long."""
+    """How long this role may then run on."""
     then: Annotated[Literal["fail", "stop"], BeforeValidator(lower_case)] = "fail"
     """fail: the job fails. stop: the role's tasks are stopped, and the job goes on."""
 
@@ -195,24 +195,26 @@ class Role(Section):
     restart: Annotated[Literal["gang", "alone"], BeforeValidator(lower_case)] | None = None
     """alone: its tasks do not depend on each other. The default is as little as the framework allows."""
     start: Annotated[Literal["gang", "alone"], BeforeValidator(lower_case)] = "gang"
-    """alone: each task starts when its own container is ready, and restarts alone."""
+    """alone: each task starts when its own container is ready, and restarts alone. So the role may be larger than the
+    cluster."""
     may_fail: bool = False
-    """The job goes on without a task that fails, unless it is the chief or the last that could succeed."""
+    """The job warns and goes on without a task that fails or is lost, unless it is the chief or its gang's last."""
     outlives: Outlives | None = None
     """How long it may run on once other roles have finished."""
     preload: Modules | None = None
     """Replaces the job's."""
     memory: Memory = 2048
-    """For one container: 512m, 4g, 1.5 GiB, or a number of MiB."""
+    """For one container. 512m, 4g, 4GB and 1.5 GiB are all binary units, and a bare number is MiB."""
     vcores: Positive = 1
     """For one container."""
     gpus: Count = 0
     """For one container. A task with none sees none."""
     processes: Positive | None = None
-    """Ranks in one container. The default is one for each GPU under pytorch and horovod, else 1."""
+    """How many times the command runs in one container. The first to fail fails the task. The default is one for each
+    GPU under pytorch and horovod, else 1."""
     kind: Annotated[Literal["task", "server", "sidecar", "service"], BeforeValidator(lower_case)] | None = None
-    """task: the job waits for it. server: stopped at the end; its failure counts. sidecar: its failure only warns.
-    service: kept healthy until `yarnml stop`."""
+    """task: the job waits for it. server: stopped at the end, and its failure counts. sidecar: stopped at the end, and
+    its failure only warns. service: kept healthy until `yarnml stop`."""
     health: Health | None = None
     """How a service's replicas are checked. The default is a TCP connect."""
     model: Filled | None = None
@@ -275,20 +277,23 @@ class Restarts(Section):
 
 
 class Timeouts(Section):
-    null_is_a_value = True
+    _null_is_a_value: ClassVar[bool] = True
 
     queue: Duration = None
-    """How long to wait for capacity."""
+    """Each of a gang's waits for capacity, which always shows its reason. Until YARN starts the job's master, the
+    owner's `submit`, `wait` or `logs -f` enforces it."""
     start: Duration = "15m"
     """From the last container's grant to a whole gang."""
     heartbeat: Duration = "30s"
     """How long a container may be silent."""
     finish: Duration = "5m"
-    """How long tasks may outlive a chief that succeeded."""
+    """How long tasks may outlive a chief of their gang that succeeded. They are then STOPPED, and the job succeeds with
+    a warning, or fails if a role comes `after` them. Set none for workers that are independent. It also bounds saving
+    for a resize."""
     run: Duration = None
     """From the first task's start to the job's end."""
     task: Duration = None
-    """How long one run of a task's command may take."""
+    """One run of the command of a task that the job waits for. It then counts as that task's own failure."""
     stall: Duration = None
     """How long a gang may go without output or progress."""
     hold: Duration = "1m"
@@ -306,7 +311,7 @@ class Network(Section):
 
 class Master(Section):
     memory: Memory = 1024
-    """For the container of the job's master."""
+    """For the container of the job's master. A search's default is 2g."""
 
 
 class Acls(Section):
@@ -368,7 +373,7 @@ class Spec(Section):
     params: dict[Name, Text | None] = {}
     """Name to default; null must be given with -p. {name} is replaced in any string."""
     roles: dict[RoleName, Role | None] = {}
-    """The default is one worker."""
+    """Name, in lower case, to role. The default is one worker."""
     inputs: dict[Name, Annotated[Input, BeforeValidator(shorthand("path"), json_schema_input_type=Input | str)]] = {}
     """Name to URL, listed at submission and passed as YARNML_INPUT_<NAME>."""
     outputs: dict[Name, Annotated[Output, BeforeValidator(shorthand("path"), json_schema_input_type=Output | str)]] = {}
@@ -378,7 +383,8 @@ class Spec(Section):
     ) = None
     """Where `yarnml.checkpoint` keeps what tasks save."""
     tensorboard: Filled | None = None
-    """A folder's URL. What tasks write into $YARNML_TENSORBOARD_DIR goes there, and a sidecar shows it."""
+    """A folder's URL. What tasks write into $YARNML_TENSORBOARD_DIR goes there, and a sidecar shows it. A role named
+    tensorboard with no command sets the sidecar's `memory` or `python`."""
     tune: Tune | None = None
     """What `yarnml tune` searches. The roles are then the shape of one trial."""
     restarts: Restarts = Restarts.model_construct()
@@ -388,7 +394,7 @@ class Spec(Section):
     queue: Filled = "default"
     """The YARN queue."""
     tags: Annotated[list[Tag], BeforeValidator(one_or_many, json_schema_input_type=list[Tag] | str)] = []
-    """YARN's application tags."""
+    """Up to 5 of YARN's application tags, which it puts in lower case. yarnml adds yarnml and yarnml:FRAMEWORK."""
     acls: Acls | None = None
     """Who besides its owner may see the job, or kill it."""
     user: Annotated[Text, matching(r"[\w][\w.$-]*", "give a user's short name")] | None = None
@@ -396,7 +402,7 @@ class Spec(Section):
     security: Security = Security.model_construct()
     """For a cluster with Kerberos."""
     node_label: Text = ""
-    """The YARN partition to run in."""
+    """The YARN partition for the master and every role."""
     timeouts: Timeouts = Timeouts.model_construct()
     """Each is a duration such as 30s, 15m or 1h30m, or none."""
     network: Network = Network.model_construct()
@@ -441,4 +447,6 @@ class Site(Section):
     launcher: Filled | None = None
     """A bundle made by `yarnml launcher`, to use in place of one built from the submitter's Python."""
     limits: Limits = Limits.model_construct()
+    """What a job may ask for. A later file can only tighten them."""
     driver: Driver = Driver.model_construct()
+    """The JVM that submits."""

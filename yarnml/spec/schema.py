@@ -25,9 +25,17 @@ class _WithDescriptions(GenerateJsonSchema):
 
     def model_schema(self, schema: ModelSchema) -> JsonSchemaValue:
         described = super().model_schema(schema)
-        for section in (each for each in reversed(schema["cls"].__mro__) if issubclass(each, Section)):
-            for field, below in pairwise(ast.parse(inspect.getsource(section)).body[0].body):  # type: ignore[attr-defined]
-                match field, below:
-                    case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
-                        described["properties"][name]["description"] = inspect.cleandoc(text)
+        for name, text in descriptions(schema["cls"]).items():
+            described["properties"][name]["description"] = text
         return described
+
+
+def descriptions(model: type[Section]) -> dict[str, str]:
+    """By key, the string that stands below it in the source."""
+    found = {}
+    for section in (each for each in reversed(model.__mro__) if issubclass(each, Section)):
+        for field, below in pairwise(ast.parse(inspect.getsource(section)).body[0].body):  # type: ignore[attr-defined]
+            match field, below:
+                case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                    found[name] = inspect.cleandoc(text)
+    return found
