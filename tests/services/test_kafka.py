@@ -319,8 +319,9 @@ def test_a_role_grows_with_its_lag_and_shrinks_when_idle(topic, yarnml, spec):
     has_grown = threading.Event()
 
     def flood():
+        producer = Producer(topic.settings)  # a new one for each send would be too slow to make a lag
         while not has_grown.is_set():
-            topic.send(range(30))
+            topic.send(range(30), producer)
             time.sleep(0.1)
 
     (sender := threading.Thread(target=flood)).start()

@@ -134,9 +134,8 @@ def pauses_now(turn: Turn, gang: Gang) -> bool:
 def balance(turn: Turn) -> None:
     """Releases what is of no more use, and asks for what is missing."""
     state = turn.state
-    for name in sorted(state.held):
-        if _is_spent(turn, name):
-            turn.release(name)
+    for name in sorted(name for name in state.held if _is_spent(turn, name)):
+        turn.release(name)
     for role, supply in state.supplies.items():
         free = idle(turn, role)
         decoys = {name for name in free if is_decoy(turn, name)}
