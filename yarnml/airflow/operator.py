@@ -15,7 +15,7 @@ from airflow.sdk.execution_time.xcom import XCom
 
 from yarnml.airflow.command import Document
 from yarnml.airflow.hook import YarnmlHook
-from yarnml.airflow.outcome import is_worth_a_look, result_of, service_of
+from yarnml.airflow.outcome import is_worth_a_look, lacks_a_service, result_of, service_of
 from yarnml.airflow.trigger import YarnmlTrigger
 from yarnml.errors import ClusterError, UsageError
 
@@ -89,7 +89,7 @@ class YarnmlOperator(BaseOperator):
     def conclude(self, context: Context, event: str) -> Document:
         self._job_id = event
         if self.until == "serving":
-            return service_of(self.hook.wait(event, until="serving"))
+            return self._wait_until_serving(event)
         try:
             return result_of(self.hook.wait(event))
         except ClusterError:
@@ -106,6 +106,14 @@ class YarnmlOperator(BaseOperator):
             raise
         except TaskDeferralError:
             self._leave_or_kill(context)
+            raise
+
+    def _wait_until_serving(self, job_id: str) -> Document:
+        try:
+            return service_of(self.hook.wait(job_id, until="serving"))
+        except ClusterError:
+            if lacks_a_service(self.hook.status(job_id)):  # no task would ever wait for it, or kill it
+                self.hook.kill(job_id)
             raise
 
     def _claim_tag(self, deployment: str, context: Context) -> str:

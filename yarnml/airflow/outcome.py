@@ -12,8 +12,17 @@ def has_ended(job: Document) -> bool:
 
 def is_worth_a_look(job: Document, until: str) -> bool:
     """Whether the long wait is over. Only `yarnml wait` can tell whether a service has the newest model."""
-    replicas = (each for service in decode(JobStatus, job).services.values() for each in service.replicas)
-    return has_ended(job) or (until == "serving" and any(each.healthy for each in replicas))
+    if has_ended(job) or until != "serving":
+        return has_ended(job)
+    services = decode(JobStatus, job).services.values()
+    is_healthy = any(each.healthy for service in services for each in service.replicas)
+    return is_healthy or any(service.refused for service in services) or lacks_a_service(job)
+
+
+def lacks_a_service(job: Document) -> bool:
+    """Which is known only once its master has spoken."""
+    status = decode(JobStatus, job)
+    return bool(status.tasks) and not status.services
 
 
 def service_of(job: Document) -> Document:
