@@ -7,8 +7,11 @@ import yaml
 
 from tests.support.examples import SPECS
 from tests.support.oozie import read_properties
+from yarnml.client.schedulers.base import Report
 from yarnml.client.validation import validate
 from yarnml.errors import SpecError
+from yarnml.hadoop.storage import Location
+from yarnml.history.keys import Turn
 from yarnml.oozie import action
 from yarnml.oozie.action import captured_output
 from yarnml.oozie.relocation import relocate
@@ -86,6 +89,20 @@ def test_every_run_of_a_services_workflow_asks_for_one_job_that_oozie_will_not_k
     services = {"serve": ServiceStatus(replicas=[ReplicaStatus(f"serve:{n}", f"http://n{n}:1") for n in range(2)])}
     text = captured_output(JobStatus("application_1_1", "a", JobState.RUNNING, services=services), Progress())
     assert read_properties(text)["urls.serve"] == "http://n0:1,http://n1:1"
+
+
+def test_an_action_kills_only_an_earlier_runs_job_and_takes_one_of_yarns_ten_tags(spec, configured, monkeypatch):
+    monkeypatch.chdir(spec("yarnml-job/spec.json", command="train").parents[1])
+    given = configured({"oozie.child.mapreduce.job.tags": "oozie-1", "oozie.action.id": "1-W@yarnml"})
+    monkeypatch.setenv("OOZIE_ACTION_CONF_XML", str(given.folder / "yarn-site.xml"))
+    monkeypatch.setenv("HADOOP_CONF_DIR", str(given.folder))
+    keys = [Turn.latest(Location.parse(str(given.folder)), f"oozie:1-W@yarnml:{run}").following.tag for run in range(2)]
+    tags = {"earlier": ["oozie-1", keys[0]], "own": ["oozie-1", keys[1]], "a stranger's": ["oozie-2"]}
+    live, killed = [Report(JobStatus(name, "", JobState.RUNNING, tags=each)) for name, each in tags.items()], []
+    monkeypatch.setattr(action.YarnScheduler, "reports", lambda *_, **__: live)
+    monkeypatch.setattr(action.Job, "kill", lambda job: killed.append(job.id))
+    monkeypatch.setattr(action, "started", lambda job, _, **options: nullcontext(job.spec.tags))
+    assert (action.start(1, {}, Progress(), is_service=False), killed) == (["oozie-1"], ["earlier"])
 
 
 def test_a_workflow_cannot_wait_for_a_service_that_its_spec_lacks(yarnml, spec):

@@ -16,6 +16,7 @@ from yarnml.errors import ClusterError, UsageError
 from yarnml.hadoop.storage import Location
 
 FORMAT = 1
+_TAG = "yarnml:key="
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Turn:
     @classmethod
     def latest(cls, keys: Location, key: str) -> "Turn":
         """Number 0 if nobody has had one."""
-        folder = keys / hashlib.sha256(key.encode(errors="surrogateescape")).hexdigest()[:32]
+        folder = keys / _digest(key)
         numbers = (name.removesuffix(".turn") for name in folder.children() if name.endswith(".turn"))
         return cls(folder, max(map(int, numbers), default=0))
 
@@ -37,7 +38,7 @@ class Turn:
     @property
     def tag(self) -> str:
         """By which YARN finds the job of a turn that is not settled yet."""
-        return f"yarnml:key={self.folder.name}.{self.number}"
+        return f"{_TAG}{self.folder.name}.{self.number}"
 
     @property
     def outcome(self) -> Location:
@@ -72,3 +73,12 @@ def settle(outcome: Location, job_id: str) -> str:
         with suppress(FileExistsError):
             outcome.write_atomically([job_id.encode()], replace_existing=False)
     return outcome.read().decode()
+
+
+def has_key(tags: list[str], key: str) -> bool:
+    """Whether a job with these tags was submitted under that key."""
+    return any(tag.startswith(f"{_TAG}{_digest(key)}.") for tag in tags)
+
+
+def _digest(key: str) -> str:
+    return hashlib.sha256(key.encode(errors="surrogateescape")).hexdigest()[:32]

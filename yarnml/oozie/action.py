@@ -1,6 +1,5 @@
 """Inside the shell action: one job for each run of it, however often its launcher starts."""
 
-import hashlib
 import os
 from collections.abc import Mapping
 from dataclasses import replace
@@ -14,6 +13,7 @@ from yarnml.errors import UsageError
 from yarnml.hadoop.config import HadoopConfig
 from yarnml.hadoop.identity import current_user
 from yarnml.hadoop.properties import read_properties
+from yarnml.history.keys import has_key
 from yarnml.oozie import names
 from yarnml.oozie.properties import as_properties
 from yarnml.progress import Progress
@@ -30,10 +30,9 @@ def start(run: int, encoded_params: Mapping[str, str], progress: Progress, *, is
     given = {each.name: each.value for each in read_properties(file)}
     # Under a coordinator the tag is the same for a rerun, which is a new workflow. The key never is.
     tag, key = given["oozie.child.mapreduce.job.tags"], f"oozie:{given['oozie.action.id']}:{run}"
-    run_tag = f"oozie-run:{hashlib.sha256(key.encode()).hexdigest()[:20]}"
     params = {name: unquote_plus(value) for name, value in encoded_params.items()}
     spec = read_file(Path(names.JOB, names.SPEC), [], Path.cwd())
-    job = checked(spec, Flags(params), local=False, tags=[] if is_service else [tag, run_tag])
+    job = checked(spec, Flags(params), local=False, tags=[] if is_service else [tag])
     job = replace(job, site=job.site.model_copy(update={"launcher": str(Path(names.LAUNCHER).absolute())}))
     if is_service:  # without Oozie's tag, so that nothing which ends this workflow ends it
         with started(job, progress, local=False, key=f"oozie-service:{job.name}", rerun=True) as service:
@@ -41,7 +40,7 @@ def start(run: int, encoded_params: Mapping[str, str], progress: Progress, *, is
 
     scheduler = YarnScheduler(HadoopConfig.require())
     for live in scheduler.reports(user=current_user(), include_ended=False, since=None):
-        if tag in live.status.tags and run_tag not in live.status.tags:
+        if tag in live.status.tags and not has_key(live.status.tags, key):
             progress.note(f"Killing {live.status.id}, which an earlier run of this action has left.")
             Job(live.status.id, scheduler).kill()
     with started(job, progress, local=False, key=key) as submitted:
