@@ -10,6 +10,7 @@ from yarnml.backends.yarn.jvm import Recipe
 from yarnml.backends.yarn.keeping import Endpoint
 from yarnml.backends.yarn.rpc import Unavailable
 from yarnml.errors import ClusterError, UsageError
+from yarnml.hadoop.config import HadoopConfig
 from yarnml.hadoop.identity import Identity
 
 KEPT, NEW = Endpoint(1, "", ""), Endpoint(2, "", "")
@@ -44,6 +45,18 @@ def test_any_change_in_what_a_driver_reads_calls_for_another(config, configured,
     assert is_new()
     write("ticket", "renewed")
     assert is_new()
+
+
+def test_so_does_a_change_in_an_included_file_or_in_a_variable_that_a_setting_names(config, write, monkeypatch):
+    def facts(value, cluster):
+        entry = f"<property><name>fs.defaultFS</name><value>{value}</value></property>"
+        write("more.xml", f"<configuration>{entry}</configuration>")
+        monkeypatch.setenv("CLUSTER", cluster)
+        return repr(Recipe(HadoopConfig(config.folder), []).facts())
+
+    write("conf/core-site.xml", '<configuration><include href="../more.xml"/></configuration>')
+    assert facts("hdfs://a", "x") == facts("hdfs://a", "y") != facts("hdfs://b", "y")
+    assert facts("hdfs://${env.CLUSTER}", "x") != facts("hdfs://${env.CLUSTER}", "y")
 
 
 class FakeJvm:

@@ -2,6 +2,7 @@ import pytest
 
 from yarnml.errors import ClusterError
 from yarnml.hadoop.config import HadoopConfig
+from yarnml.hadoop.volumes import hdfs_client
 
 
 def test_references_are_expanded_and_a_circle_of_them_ends(configured, monkeypatch):
@@ -20,6 +21,31 @@ def test_both_resource_managers_of_a_pair_are_known(configured):
         }
     )
     assert config.resource_manager_urls == ["http://first:8088", "http://second:80"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "url"),
+    [
+        ({"yarn.resourcemanager.address": "rm:8050"}, "http://rm:8088"),
+        ({"yarn.resourcemanager.hostname": "rm", "yarn.resourcemanager.webapp.address": "0.0.0.0:80"}, "http://rm:80"),
+        ({"yarn.resourcemanager.hostname": "rm", "yarn.http.policy": "https_only"}, "https://rm:8090"),
+        ({"yarn.resourcemanager.hostname": "rm", "yarn.resourcemanager.ha.rm-ids": "a,b"}, "http://rm:8088"),
+    ],
+)
+def test_the_resource_manager_is_found_from_what_is_enough_for_hadoop(configured, settings, url):
+    assert configured(settings).resource_manager_urls == [url]
+
+
+def test_a_name_node_without_a_port_has_hadoops_unless_it_is_a_name_service(configured):
+    config = configured({"dfs.ha.namenodes.pair": "a,b"})
+    services = [config.token_services(f"hdfs://{name}") for name in ("localhost", "localhost:9000", "pair")]
+    assert services == [["localhost:8020"], ["localhost:9000"], ["ha-hdfs:pair"]]
+    assert hdfs_client("hdfs://localhost", config)  # which connects only at its first call
+
+
+def test_a_home_under_viewfs_is_where_the_mount_table_says(configured):
+    config = configured({"fs.defaultFS": "viewfs://all", "fs.viewfs.mounttable.all.homedir": "/home"})
+    assert config.home("ana") == "viewfs://all/home/ana"
 
 
 def test_an_included_file_is_read_where_it_is_included(write):

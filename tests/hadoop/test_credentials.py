@@ -1,3 +1,5 @@
+import os
+import pwd
 import ssl
 import subprocess
 
@@ -8,6 +10,7 @@ from hypothesis import strategies as st
 from yarnml.client.credentials import Credentials
 from yarnml.hadoop import tokens
 from yarnml.hadoop.config import HadoopConfig
+from yarnml.hadoop.identity import current_user
 from yarnml.hadoop.principals import short_name
 from yarnml.hadoop.truststore import trusted_certificates
 
@@ -64,3 +67,9 @@ def test_the_truststore_of_hadoops_own_clients_is_trusted(write, tmp_path, kind)
     )
     config = HadoopConfig(write("conf/ssl-client.xml", f"<configuration>{entries}</configuration>").parent)
     assert ssl.PEM_cert_to_DER_cert(trusted_certificates(config)) == ssl.PEM_cert_to_DER_cert(certificate.read_text())
+
+
+def test_without_kerberos_the_user_is_the_account_whatever_su_has_left_in_the_environment(monkeypatch):
+    for name in ("USER", "LOGNAME"):
+        monkeypatch.setenv(name, "somebody-else")
+    assert current_user() == pwd.getpwuid(os.getuid()).pw_name

@@ -15,7 +15,6 @@ from yarnml.client.schedulers.base import Scheduler
 from yarnml.client.schedulers.local import LocalScheduler
 from yarnml.client.schedulers.yarn import YarnScheduler
 from yarnml.errors import ClusterError, UsageError, WaitTimeout, YarnmlError, suggestion
-from yarnml.hadoop import http
 from yarnml.hadoop.config import HadoopConfig
 from yarnml.hadoop.identity import current_user
 from yarnml.hadoop.storage import Location
@@ -154,10 +153,8 @@ class Job:
             if must:
                 raise
             return False
-        with suppress(http.Unreachable):  # it also looks by itself, now and then
-            if reader.report and reader.report.master_url:
-                return http.request(f"{reader.report.master_url}/orders?user.name={current_user()}").status == 200
-        return False
+        reply = reader.call_master("orders", {})  # it also looks by itself, now and then
+        return reply is not None and reply.status == 200
 
     def _end_application(self, why: str) -> None:
         self._scheduler.kill(self.id, why)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from yarnml import folders
 from yarnml.errors import ClusterError, UsageError
-from yarnml.hadoop.properties import BadProperties, Property, expand, overlay, read_properties
+from yarnml.hadoop.properties import BadProperties, Property, expand, overlay, read_properties, references
 from yarnml.hadoop.tokens import HA_PREFIX
 
 # In a sandbox's folder: its configuration, and the file that exists from `up` until `down`.
@@ -22,6 +22,8 @@ SANDBOX_MARKER = "YARNML_SANDBOX_PROCESS"
 SANDBOX_KERBEROS = {"KRB5_CONFIG": "krb5.conf", "KRB5CCNAME": "ticket"}  # in a secure one's configuration
 
 _FILES = ("core-site.xml", "hdfs-site.xml", "yarn-site.xml", "capacity-scheduler.xml")
+_NAME_NODE_PORT = 8020
+_ANY_HOST = "0.0.0.0"
 
 
 @dataclass(frozen=True)
@@ -102,9 +104,16 @@ class HadoopConfig:
         namespaces = self.namespaces(file_system)
         return {key: f"{namespaces[0]}/.reserved/not-mounted"} if namespaces else {}
 
+    def with_port(self, file_system: str) -> str:
+        """hdfs-native takes every name without a port for a name service, and Hadoop only those that are declared."""
+        scheme, _, name = file_system.partition("://")
+        if scheme != "hdfs" or not name or ":" in name or self.get(f"dfs.ha.namenodes.{name}"):
+            return file_system
+        return f"{file_system}:{_NAME_NODE_PORT}"
+
     def token_services(self, file_system: str) -> list[str]:
         """The names under which hdfs-native looks for that file system's tokens."""
-        names = (each.removeprefix("hdfs://") for each in self.namespaces(file_system))
+        names = (self.with_port(each).removeprefix("hdfs://") for each in self.namespaces(file_system))
         return [name if ":" in name else f"{HA_PREFIX}{name}" for name in names]
 
     def name_node_urls(self, service: str) -> list[str]:
@@ -138,20 +147,34 @@ class HadoopConfig:
         return url.rstrip("/") if url.count("/") > 2 else url
 
     def home(self, user: str) -> str:
-        return f"{self.default_file_system}{self.get('dfs.user.home.dir.prefix', '/user').rstrip('/')}/{user}"
+        scheme, _, name = self.default_file_system.partition("://")
+        key = f"fs.viewfs.mounttable.{name or 'default'}.homedir" if scheme == "viewfs" else "dfs.user.home.dir.prefix"
+        return f"{self.default_file_system}{self.get(key, '/user').rstrip('/')}/{user}"
 
     @property
     def resource_manager_urls(self) -> list[str]:
         """One for each ResourceManager, of which one is active."""
-        https = self.get("yarn.http.policy") == "HTTPS_ONLY"
+        https = self.get("yarn.http.policy").upper() == "HTTPS_ONLY"
         scheme, key, port = ("https", "webapp.https.address", 8090) if https else ("http", "webapp.address", 8088)
+        return [f"{scheme}://{address}" for address in self.resource_manager_addresses(key, port)]
+
+    def resource_manager_addresses(self, key: str = "address", port: int = 8032) -> list[str]:
+        """Hadoop's own clients need only `address`, so a site may have named the host there alone."""
         highly_available = self.get("yarn.resourcemanager.ha.enabled").lower() == "true"
         suffixes = [f".{name}" for name in self.get_list("yarn.resourcemanager.ha.rm-ids")] if highly_available else []
-        urls = []
+        addresses = []
         for suffix in suffixes or [""]:
-            host = self.get(f"yarn.resourcemanager.hostname{suffix}", "localhost")
-            urls.append(f"{scheme}://{self.get(f'yarn.resourcemanager.{key}{suffix}', f'{host}:{port}')}")
-        return urls
+            named = (self.get(f"yarn.resourcemanager.{each}{suffix}").split(":")[0] for each in ("hostname", "address"))
+            host = next((each for each in named if each not in ("", _ANY_HOST)), "localhost")
+            address = self.get(f"yarn.resourcemanager.{key}{suffix}", f"{host}:{port}")
+            addresses.append(host + address.removeprefix(_ANY_HOST) if address.startswith(_ANY_HOST) else address)
+        return addresses
+
+    def contents(self) -> dict[str, str]:
+        """Every setting as it is written, wherever it was included from, and the variables that they refer to."""
+        written = {name: each.value for name, each in self._properties.items()}
+        variables = (f"${{{name}}}" for name in references(" ".join(written.values())) if name.startswith("env."))
+        return written | {each: expand(Property(each, each, ""), {}) for each in variables}
 
     @cached_property
     def _properties(self) -> dict[str, Property]:

@@ -36,7 +36,13 @@ def trust(certificates: str) -> None:
 
 
 def request(
-    url: str, *, method: str = "GET", body: bytes | None = None, accept: str = "application/json", timeout: float = 10
+    url: str,
+    *,
+    method: str = "GET",
+    body: bytes | None = None,
+    accept: str = "application/json",
+    cookie: str = "",
+    timeout: float = 10,
 ) -> Reply:
     """Redirects are returned, not followed: YARN uses them to say "not me" and "not any more".
 
@@ -48,7 +54,8 @@ def request(
     def send(who: Identity | None, proof: dict[str, str]) -> tuple[Reply, http.client.HTTPMessage]:
         acting = f"doAs={quote(who.user)}" if who and who.is_proxy else ""
         target = parts._replace(query="&".join(filter(None, [parts.query, acting])))
-        return _exchange(target, method, body, headers | proof, timeout)
+        cookies = "; ".join(filter(None, [proof.get("Cookie"), cookie]))
+        return _exchange(target, method, body, headers | proof | ({"Cookie": cookies} if cookies else {}), timeout)
 
     who = identity(HadoopConfig.find()) if any(server == parts.netloc for server, _ in list(_passes)) else None
     reply, answered = send(who, _passes.get((parts.netloc, str(who)), {}))
@@ -58,8 +65,8 @@ def request(
     reply, answered = send(who, proof := _proof(who, parts.hostname or ""))
     if who.token_file:
         _passes[parts.netloc, str(who)] = proof
-    elif cookie := re.search(r'hadoop\.auth=("[^"]+"|[^;\s"]+)', " ".join(answered.get_all("Set-Cookie", []))):
-        _passes[parts.netloc, str(who)] = {"Cookie": cookie[0]}
+    elif ticket := re.search(r'hadoop\.auth=("[^"]+"|[^;\s"]+)', " ".join(answered.get_all("Set-Cookie", []))):
+        _passes[parts.netloc, str(who)] = {"Cookie": ticket[0]}
     return reply
 
 

@@ -6,6 +6,7 @@ It all follows from Hadoop's own variables, which hdfs-native and libkrb5 read t
 import atexit
 import getpass
 import os
+import pwd
 import tempfile
 import threading
 import time
@@ -128,7 +129,15 @@ def _facts(config: HadoopConfig | None) -> object:
 
 
 def _claimed_user() -> str:
-    return os.environ.get(PROXY_USER) or os.environ.get(USER_NAME) or getpass.getuser()
+    return os.environ.get(PROXY_USER) or os.environ.get(USER_NAME) or _account()
+
+
+def _account() -> str:
+    """Java and hdfs-native ask the system, whereas getpass believes a USER that `su` or `sudo -E` has left."""
+    try:
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:  # as in a container that runs under a bare number
+        return getpass.getuser()
 
 
 def _simple_identity() -> Identity:

@@ -103,7 +103,7 @@ def hdfs_client(url: str, config: HadoopConfig | None) -> "Client":
     if config is None:
         return Client(url, {})
     prepare_for(config, url)
-    return Client(url, config.missing_fallback(url), config_dir=str(config.folder))
+    return Client(config.with_port(url), config.missing_fallback(url), config_dir=str(config.folder))
 
 
 def _local_info(facts: os.stat_result) -> Info:

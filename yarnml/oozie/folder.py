@@ -73,11 +73,9 @@ def write_folder(job: ResolvedSpec, folder: Path, progress: Progress, until: str
 
 
 def _cluster_properties(job: ResolvedSpec, config: HadoopConfig) -> dict[str, str]:
-    suffix = "".join(f".{first}" for first in config.get_list("yarn.resourcemanager.ha.rm-ids")[:1])
-    host = config.get(f"yarn.resourcemanager.hostname{suffix}", "localhost")
     return {
         "nameNode": config.default_file_system,
-        "resourceManager": config.get(f"yarn.resourcemanager.address{suffix}", f"{host}:8032"),
+        "resourceManager": config.resource_manager_addresses()[0],
         FILE_SYSTEMS: ",".join(file_systems_of(job, config)),
         HADOOP_CONF_DIR: "inherit",  # Oozie refuses an empty variable
     }

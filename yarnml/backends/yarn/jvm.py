@@ -60,7 +60,7 @@ class Recipe:
         login = self.who.principal and (self.who.principal, _version_of(Path(self.who.keytab or ticket)))
         variables = sorted(item for item in self.env.items() if item[0].startswith(_VARIABLES_THAT_MATTER))
         sees = [_version_of(Path("/proc/self/ns", kind))[:1] for kind in ("mnt", "user")]  # it reads our files
-        return self.argv, login, variables, sees, self._versions
+        return self.argv, login, variables, sees, self._versions, self._config.contents()
 
 
 class Jvm:

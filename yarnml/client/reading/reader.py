@@ -52,6 +52,17 @@ class JobReader:
         self.behind = bool(data)
         return status, list(self._decoder.feed(data)) if self._decoder else []
 
+    def call_master(self, route: str, query: dict[str, int]) -> http.Reply | None:
+        """At the address of the last look. None if there is none, or nothing answers there."""
+        if self.report is None or self.report.master_url is None:
+            return None
+        url = f"{self.report.master_url}/{route}?{urlencode({**query, 'user.name': current_user()})}"
+        try:
+            # Under Kerberos, a proxy that runs apart from the ResourceManager first shows a warning for browsers.
+            return http.request(url, cookie=f"checked_{self._id}=true", timeout=query.get("wait", 0) + 10)
+        except http.Unreachable:
+            return None
+
     def stored_record(self) -> Record | None:
         """None also if it cannot be read."""
         if self._final is None:
@@ -95,14 +106,10 @@ class JobReader:
 
     def _ask_master(self, wait: int) -> tuple[JobStatus, bytes] | None:
         self.live = False
-        if self.report is None or self.report.master_url is None:
-            return None
-        query = {"revision": self._revision, "wait": wait, "user.name": current_user()}
+        query = {"revision": self._revision, "wait": wait}
         if self._decoder:
             query["offset"] = self._decoder.offset
-        try:
-            reply = http.request(f"{self.report.master_url}/updates?{urlencode(query)}", timeout=wait + 10)
-        except http.Unreachable:
+        if (reply := self.call_master("updates", query)) is None:
             return None
         self._is_refused = reply.status == 403
         if reply.status != 200 or not reply.content_type.startswith("application/x-yarnml"):

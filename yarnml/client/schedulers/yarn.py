@@ -129,8 +129,8 @@ class YarnScheduler:
             user=application["user"],
             queue=application["queue"],
             tags=sorted(_tags(application)),
-            submitted_at=to_timestamp(application["startedTime"] / 1000),
-            finished_at=to_timestamp(application["finishedTime"] / 1000) if application["finishedTime"] else None,
+            submitted_at=_moment(application, "startedTime"),
+            finished_at=_moment(application, "finishedTime"),
             links=links | ({"page": f"{master_url}/"} if master_url else {}),
             waiting=f"Waiting for YARN to start the job's master{_yarn_says(diagnostics)}" if unstarted else None,
         )
@@ -145,6 +145,11 @@ class YarnScheduler:
             has_run=has_run,
             age=application.get("elapsedTime", 0) / 1000,
         )
+
+
+def _moment(application: dict[str, Any], field: str) -> str | None:
+    """It is 0 until it has come, and some versions say the same to a user who may not view the application."""
+    return to_timestamp(application[field] / 1000) if application.get(field) else None
 
 
 def _tags(application: dict[str, Any]) -> list[str]:
