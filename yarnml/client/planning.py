@@ -5,7 +5,6 @@ import time
 from dataclasses import replace
 
 import yarnml
-from yarnml.client.services import service_plan
 from yarnml.client.validation import kinds_of, restart_of
 from yarnml.frameworks import FRAMEWORKS
 from yarnml.hadoop.identity import current_user
@@ -28,6 +27,7 @@ from yarnml.protocol.plan import (
 )
 from yarnml.protocol.ports import PortRange
 from yarnml.protocol.search import typed
+from yarnml.protocol.service import HealthCheck, ServicePlan
 from yarnml.protocol.units import parse_duration
 from yarnml.protocol.variables import PARAMS
 from yarnml.spec import kafka
@@ -35,6 +35,7 @@ from yarnml.spec.python_call import as_python_call
 from yarnml.spec.resolved import ResolvedSpec
 from yarnml.spec.searching import search_plan
 from yarnml.spec.secret import secrets_of, texts_of
+from yarnml.spec.service import Health, Requests
 from yarnml.spec.shown import shown_command, shown_spec
 from yarnml.spec.tune import Tune
 
@@ -129,6 +130,22 @@ def _outlives(job: ResolvedSpec, name: str) -> Outlives | None:
     return Outlives(others, parse_duration(rule.by), rule.then == "fail") if others and rule and rule.by else None
 
 
+def _service_plan(job: ResolvedSpec, name: str) -> ServicePlan:
+    role = job.roles[name]
+    health, requests = role.health or Health(), role.requests or Requests()
+    check = HealthCheck(
+        health.path,
+        parse_duration(str(health.interval)),
+        parse_duration(str(health.timeout)),
+        health.failures,
+        parse_duration(health.start) if health.start else None,
+        texts_of(health.headers),
+        secrets_of(health.headers),
+    )
+    model = role.model and str(Location.parse(job.url(("roles", name, "model"), role.model)))
+    return ServicePlan(check, model, parse_duration(str(requests.drain)), parse_duration(str(requests.hold)))
+
+
 def _role_plan(job: ResolvedSpec, name: str, kind: Kind) -> RolePlan:
     role = job.roles[name]
     command = role.command or job.spec.command or []
@@ -149,7 +166,7 @@ def _role_plan(job: ResolvedSpec, name: str, kind: Kind) -> RolePlan:
         vcores=role.vcores,
         gpus=role.gpus,
         kind=kind,
-        service=service_plan(job, name) if kind is Kind.SERVICE else None,
+        service=_service_plan(job, name) if kind is Kind.SERVICE else None,
         after=sorted(job.roles_before(name)),
         node_label=job.spec.node_label if role.node_label is None else role.node_label,
         nodes=role.nodes,

@@ -1,18 +1,12 @@
-"""A spec's services: their mistakes, and their plans."""
+"""The mistakes in a spec's services."""
 
 from collections.abc import Iterator
 
-from yarnml.errors import ClusterError, Problem, UsageError
+from yarnml.errors import UsageError
 from yarnml.frameworks import FRAMEWORKS
-from yarnml.hadoop.storage import Location
-from yarnml.protocol.plan import JobPlan
-from yarnml.protocol.service import HealthCheck, ServicePlan
-from yarnml.protocol.units import parse_duration
-from yarnml.shipping.versions import versions
-from yarnml.spec.resolved import ResolvedSpec, is_url
+from yarnml.spec.resolved import ResolvedSpec
 from yarnml.spec.rules import Finding
-from yarnml.spec.secret import secrets_of, texts_of, undeclared
-from yarnml.spec.service import Health, Requests
+from yarnml.spec.secret import undeclared
 
 
 def service_mistakes(job: ResolvedSpec) -> Iterator[Finding]:
@@ -45,47 +39,3 @@ def _mistakes_of(job: ResolvedSpec, name: str) -> Iterator[Finding]:
 def require_service(job: ResolvedSpec, spec: str) -> None:
     if not any(role.kind == "service" for role in job.roles.values()):
         raise UsageError(f"{spec} has no role of `kind: service`. Add one, or remove --until serving.")
-
-
-def service_plan(job: ResolvedSpec, name: str) -> ServicePlan:
-    role = job.roles[name]
-    health, requests = role.health or Health(), role.requests or Requests()
-    check = HealthCheck(
-        health.path,
-        parse_duration(str(health.interval)),
-        parse_duration(str(health.timeout)),
-        health.failures,
-        parse_duration(health.start) if health.start else None,
-        texts_of(health.headers),
-        secrets_of(health.headers),
-    )
-    model = role.model and str(Location.parse(job.url(("roles", name, "model"), role.model)))
-    return ServicePlan(check, model, parse_duration(str(requests.drain)), parse_duration(str(requests.hold)))
-
-
-def model_problems(job: ResolvedSpec, plan: JobPlan, *, local: bool) -> Iterator[Problem]:
-    """Folders in which no version would ever be found."""
-    for name, role in plan.roles.items():
-        if role.service and role.service.model:
-            folder, written = Location.parse(role.service.model), str(job.roles[name].model)
-            if folder.is_local and not local and not is_url(written):
-                why: str | None = "is a path on this machine; use hdfs://, or file:// for a disk that the nodes share"
-            else:
-                why = _why_barren(folder, plan)
-            if why:
-                yield job.problem(("roles", name, "model"), f"{written} {why}")
-
-
-def _why_barren(folder: Location, plan: JobPlan) -> str | None:
-    try:
-        if versions(folder):
-            return None
-        has_files = any(not name.startswith((".", "_")) for name in folder.children())
-    except ClusterError as error:
-        return f"cannot be watched: {error}"
-    if has_files:
-        return "holds no versions, which are folders named like 1, 20261229 or v2; name the folder above the model's"
-    for name, output in plan.outputs.items():
-        if folder.contains(Location.parse(output.url)):
-            return f"is empty, and output {name} reaches it only when the job has ended; use yarnml.models.publish"
-    return None

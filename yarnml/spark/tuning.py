@@ -10,8 +10,7 @@ from typing import Any, cast
 
 from yarnml.client.checks.studies import claimed
 from yarnml.client.packing.optuna_python import require_optuna
-from yarnml.errors import Problem, SpecError, UsageError
-from yarnml.hadoop.storage import Location
+from yarnml.errors import Problem, SpecError
 from yarnml.progress import Progress
 from yarnml.protocol.search import SearchPlan, in_words
 from yarnml.protocol.status import JobStatus
@@ -19,9 +18,9 @@ from yarnml.spark.cluster import Cluster
 from yarnml.spark.node import call_as_trial
 from yarnml.spark.starting import START_TIMEOUT, Roles, job_plan, role_plans
 from yarnml.spec.model import Spec
-from yarnml.spec.resolved import is_url
 from yarnml.spec.searching import check_tune, search_plan
 from yarnml.spec.tune import Tune
+from yarnml.tuning.loading import study_at
 
 _log = logging.getLogger("yarnml")
 
@@ -67,11 +66,7 @@ def _search(keys: dict[str, Any]) -> SearchPlan:
     search = replace(search_plan(tune), python=str(require_optuna([Path(sys.executable)], tune.sampler)))
     if tune.study is None:  # it is then on the driver's disk, out of the executors' reach, and goes with the search
         return replace(search, keep=None)
-    try:
-        folder = Location.parse(tune.study if is_url(tune.study) else str(Path(tune.study).absolute()))
-    except ValueError as error:
-        raise UsageError(f"The study cannot be kept there: {error}.") from None
-    return claimed(replace(search, study=str(folder)), Progress())
+    return claimed(replace(search, study=str(study_at(tune.study).folder)), Progress())
 
 
 class _Search(Cluster):

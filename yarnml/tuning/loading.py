@@ -1,4 +1,4 @@
-"""A study, for analysis with Optuna."""
+"""A study that a Python caller names: finding it, and copying it for analysis with Optuna."""
 
 import math
 import os
@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from yarnml.data.errors import needing
 from yarnml.errors import UsageError
-from yarnml.protocol.status import TrialState
 from yarnml.spec.resolved import is_url
 from yarnml.tuning.study import Study
 
@@ -16,21 +15,25 @@ if TYPE_CHECKING:
     import optuna
 
 
+def study_at(url: str | os.PathLike[str]) -> Study:
+    """A path starts from the working directory."""
+    try:
+        return Study(str(url) if is_url(str(url)) else str(Path(url).absolute()))
+    except ValueError as error:
+        raise UsageError(f"A study cannot be there: {error}.") from None
+
+
 def load_study(url: str | os.PathLike[str]) -> "optuna.Study":
     """A copy in memory, of a study that has ended or is under way. It holds the trials that have ended."""
     with needing("yarnml.load_study", "'yarnml[tune]'"):
         import optuna
-        from optuna.trial import TrialState as OptunaState
 
-        from yarnml.tuning.distributions import distributions
+        from yarnml.tuning.terms import distributions, state_of
 
-    try:
-        stored = Study(str(url) if is_url(str(url)) else str(Path(url).absolute()))
-    except ValueError as error:
-        raise UsageError(f"{error}.") from None
+    stored = study_at(url)
     if (question := stored.question()) is None:
         raise UsageError(f"There is no study in {stored.folder}. `yarnml status` of a search says where its own is.")
-    states = {TrialState.SUCCEEDED: OptunaState.COMPLETE, TrialState.PRUNED: OptunaState.PRUNED}
+    space = distributions(question)
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)  # or it says that the study is a new one
     study = optuna.create_study(study_name=stored.folder.name, direction=question.direction)
@@ -39,10 +42,10 @@ def load_study(url: str | os.PathLike[str]) -> "optuna.Study":
         trial, points = entry.trial, entry.curve.points
         facts = {"trial": trial.number, "job": trial.job, "checkpoint": trial.checkpoint}
         frozen = optuna.create_trial(
-            state=states.get(trial.state, OptunaState.FAIL),
+            state=state_of(trial),
             value=None if trial.cause else trial.value,
             params=trial.params,
-            distributions=distributions(question),
+            distributions=space,
             intermediate_values={step: math.nan if value is None else value for step, value in points},
             user_attrs=facts | ({"cause": trial.cause.message} if trial.cause else {}),
         )

@@ -10,10 +10,10 @@ from optuna.trial import TrialState as OptunaState
 
 from yarnml.protocol.search import Curve, SearchPlan
 from yarnml.protocol.status import Trial, TrialState
+from yarnml.tuning.terms import state_of
 
 _RUNGS = 3  # below the end. A trial's first steps are noise, however often it reports
 _REDUCTION = 3
-_STATES = {TrialState.SUCCEEDED: OptunaState.COMPLETE, TrialState.PRUNED: OptunaState.PRUNED}
 
 
 class Pruner:
@@ -80,4 +80,4 @@ class Pruner:
     def _tell(self, trial: Trial) -> None:
         if handle := self._under_way.pop(trial.number, None):
             value = trial.value if trial.state is TrialState.SUCCEEDED else None
-            self._study.tell(handle, value, _STATES.get(trial.state, OptunaState.FAIL))
+            self._study.tell(handle, value, state_of(trial))

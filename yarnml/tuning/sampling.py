@@ -10,8 +10,8 @@ from optuna.trial import TrialState as OptunaState
 
 from yarnml.protocol.search import Params, SearchPlan, tidy
 from yarnml.protocol.status import Trial, TrialState
-from yarnml.tuning.distributions import distributions
 from yarnml.tuning.hazards import Hazards
+from yarnml.tuning.terms import distributions
 
 _TRIES = 5  # for values that are new and seem safe, before they are drawn by lot
 _DRAWS = 100

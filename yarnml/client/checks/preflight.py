@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from yarnml.client.services import model_problems
 from yarnml.errors import ClusterError, Problem
 from yarnml.frameworks import FRAMEWORKS
 from yarnml.hadoop.config import HadoopConfig
@@ -13,6 +12,7 @@ from yarnml.hadoop.identity import current_user
 from yarnml.hadoop.storage import Location
 from yarnml.protocol.plan import JobPlan, OutputPlan
 from yarnml.protocol.units import counted
+from yarnml.shipping.versions import versions
 from yarnml.spec.resolved import ResolvedSpec, is_url
 
 _PACKAGES = {"hdfs": "hdfs-native", "viewfs": "hdfs-native", "webhdfs": "requests", "s3": "s3fs", "s3a": "s3fs"}
@@ -36,7 +36,11 @@ def data_problems(job: ResolvedSpec, plan: JobPlan, *, local: bool, may_write: b
         location, written = Location.parse(plan.search.study), job.spec.tune.study
         if why := _out_of_reach(location, written, local) or _unwritable(location, "a study", may_write):
             yield job.problem(("tune", "study"), f"{written} {why}")
-    yield from model_problems(job, plan, local=local)
+    for name, role in plan.roles.items():
+        if role.service and role.service.model:
+            location, written = Location.parse(role.service.model), str(job.roles[name].model)
+            if why := _out_of_reach(location, written, local) or _why_barren(location, plan):
+                yield job.problem(("roles", name, "model"), f"{written} {why}")
     for name, source in plan.inputs.items():
         folder = source.kafka.bad_records if source.kafka else ""
         if is_url(folder) and (why := _unwritable(Location.parse(folder), "records", may_write)):
@@ -60,6 +64,22 @@ def _unwritable(location: Location, what: str, may_write: bool) -> str | None:
             _try_writing_beside(location / "claims")
     except (ClusterError, FileExistsError) as error:
         return f"cannot hold {what}: {error}"
+    return None
+
+
+def _why_barren(folder: Location, plan: JobPlan) -> str | None:
+    """A folder of models in which no version would ever be found."""
+    try:
+        if versions(folder):
+            return None
+        has_files = any(not name.startswith((".", "_")) for name in folder.children())
+    except ClusterError as error:
+        return f"cannot be watched: {error}"
+    if has_files:
+        return "holds no versions, which are folders named like 1, 20261229 or v2; name the folder above the model's"
+    for name, output in plan.outputs.items():
+        if folder.contains(Location.parse(output.url)):
+            return f"is empty, and output {name} reaches it only when the job has ended; use yarnml.models.publish"
     return None
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import uuid
+from contextlib import suppress
 from dataclasses import replace
 
 from yarnml.client.job import attach
@@ -33,12 +34,7 @@ def with_claim(job: ResolvedSpec, plan: JobPlan, progress: Progress) -> JobPlan:
 
     folder, mode, recipe = Location.parse(plan.checkpoints.url), job.spec.checkpoints.resume, recipe_of(job, plan)
     claims, contents = Claims(folder), survey(folder)
-    number = claims.last_number()
-    try:
-        last = claims.read(number) if number else None
-    except Damage:
-        last = None
-    status = status_of(last.job) if last else None
+    number, last, status = last_holder(claims)
     if status and not status.ended:
         raise refuse(f"is in use by {status.id}; name another folder, or first run `yarnml stop {status.id}`")
 
@@ -77,9 +73,14 @@ def digests(values: dict[str, str]) -> dict[str, str]:
     return {name: hashlib.sha256(value.encode(errors="replace")).hexdigest()[:16] for name, value in values.items()}
 
 
-def status_of(job_id: str) -> JobStatus | None:
-    """None for a job that is not known here. Should it live after all, it fails at its next checkpoint."""
-    try:
-        return attach(job_id).status()
-    except UsageError:
-        return None
+def last_holder(claims: Claims) -> tuple[int, Claim | None, JobStatus | None]:
+    """The last claim's number, and as far as they are known here, the claim and its job's status.
+
+    Should an unknown job live after all, it fails at its next write.
+    """
+    number, claim = claims.last_number(), None
+    with suppress(Damage):
+        claim = claims.read(number) if number else None
+    with suppress(UsageError):
+        return number, claim, attach(claim.job).status() if claim else None
+    return number, claim, None

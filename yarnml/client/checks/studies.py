@@ -4,14 +4,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from yarnml.client.checks.resuming import digests, recipe_of, status_of
+from yarnml.client.checks.resuming import digests, last_holder, recipe_of
 from yarnml.errors import SpecError, UsageError
 from yarnml.progress import Progress
 from yarnml.protocol.plan import JobPlan
 from yarnml.protocol.search import Question, SearchPlan
 from yarnml.protocol.status import some_of
 from yarnml.protocol.units import counted
-from yarnml.shipping.checkpoints import Damage
 from yarnml.spec.resolved import ResolvedSpec
 from yarnml.tuning.study import Study, doubtful, has_substance
 
@@ -48,14 +47,9 @@ def claimed(search: SearchPlan, progress: Progress) -> SearchPlan:
     if search.study is None:
         return search
     study = Study(search.study)
-    number, asked = study.claims.last_number(), study.question()
+    (number, last, status), asked = last_holder(study.claims), study.question()
     if asked is None and not number and study.folder.children():
         raise UsageError(f"{study.folder} holds something other than a study; name a new folder")
-    try:
-        last = study.claims.read(number) if number else None
-    except Damage:
-        last = None
-    status = status_of(last.job) if last else None
     if status and not status.ended:
         raise UsageError(f"{study.folder} is in use by {status.id}; name another, or run `yarnml stop {status.id}`")
     entries = study.entries()

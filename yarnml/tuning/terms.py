@@ -1,8 +1,16 @@
-"""A space in Optuna's terms."""
+"""A space and a trial's end in Optuna's terms."""
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.trial import TrialState as OptunaState
 
 from yarnml.protocol.search import Dimension, Question, typed
+from yarnml.protocol.status import Trial, TrialState
+
+_STATES = {TrialState.SUCCEEDED: OptunaState.COMPLETE, TrialState.PRUNED: OptunaState.PRUNED}
+
+
+def state_of(trial: Trial) -> OptunaState:
+    return _STATES.get(trial.state, OptunaState.FAIL)
 
 
 def distributions(question: Question) -> dict[str, BaseDistribution]:
