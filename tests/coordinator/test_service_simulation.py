@@ -127,10 +127,10 @@ def test_every_service_settles_on_its_newest_good_version_one_replica_at_a_time(
             assert all(task.state.ended for task in status.tasks)
             assert status.stopped if status.state == "SUCCEEDED" else world.fault_rate
             if world.settled:
-                refused = {Version(each.model) for each in world.settled.refused}
+                refused = {Version(each.version) for each in world.settled.refused}
                 assert refused <= world.bad or world.fault_rate, "a good version was refused"
                 newest = next(each.name for each in reversed(world.versions) if each not in refused)
-                assert {(each.healthy, each.model) for each in world.settled.replicas} == {(True, newest)}
+                assert {(each.healthy, each.version) for each in world.settled.replicas} == {(True, newest)}
                 assert len(world.settled.replicas) == world.state.supplies["serve"].size or world.fault_rate
                 assert status.state == "SUCCEEDED"
                 seen.update({"settled": 1, "refused": len(refused)})

@@ -39,7 +39,7 @@ class Serving(Scenario):
     @property
     def models(self):
         """Those of the healthy replicas."""
-        return [each.model if each.healthy else None for each in self.status.services["serve"].replicas]
+        return [each.version if each.healthy else None for each in self.status.services["serve"].replicas]
 
 
 @pytest.fixture
@@ -86,8 +86,8 @@ def test_a_version_that_never_becomes_healthy_is_refused_until_it_is_replaced(jo
     job.say("serve:0", messages.Healthy)
     job.wait(600)
     [refusal] = job.status.services["serve"].refused
-    assert (job.models, job.status.services["serve"].model) == (["1", "1"], "1")
-    assert (refusal.model, refusal.log_tail) == ("2", "bad weights")
+    assert (job.models, job.status.services["serve"].version) == (["1", "1"], "1")
+    assert (refusal.version, refusal.log_tail) == ("2", "bad weights")
     assert "serve refused version 2" in job.status.warnings[0]
     assert job.publish("2", stamp=1).come_up("serve:1", "serve:0").models == ["2", "2"]
 
@@ -113,7 +113,7 @@ def test_a_version_that_cannot_be_fetched_is_refused_and_a_first_one_fails_the_j
     for each in (job, fresh):
         for _ in range(replicas.FETCH_TRIES):
             each.fetch("serve:0", "Permission denied").wait(10)
-    assert (job.models, [each.model for each in job.status.services["serve"].refused]) == (["1", "1"], ["2"])
+    assert (job.models, [each.version for each in job.status.services["serve"].refused]) == (["1", "1"], ["2"])
     assert fresh.status.cause.message == "serve:0 could not fetch version 1 of its model: Permission denied"
 
 

@@ -16,7 +16,7 @@ def test_clients_of_fixed_addresses_lose_nothing_through_new_and_bad_versions(ya
     publish(models, "first")
     status = yarnml.json(*SERVE, path, "--key", "digits")
     urls, job = [each["url"] for each in replicas(status)], api.attach(status["id"])
-    assert [(each["healthy"], each["model"]) for each in replicas(status)] == [(True, "1")] * 2
+    assert [(each["healthy"], each["version"]) for each in replicas(status)] == [(True, "1")] * 2
     assert ask(urls[0])[1]["cluster"] == {"serve": [url.removeprefix("http://") for url in urls]}
 
     with Hammer(urls, path="/?0.05") as clients:
@@ -24,7 +24,7 @@ def test_clients_of_fixed_addresses_lose_nothing_through_new_and_bad_versions(ya
         publish(models, "second")
         again = yarnml.json(*SERVE, path, "--key", "digits", "--rerun")
         assert (again["id"], again["restarts"]) == (job.id, [])
-        assert [(each["url"], each["model"]) for each in replicas(again)] == [(url, "2") for url in urls]
+        assert [(each["url"], each["version"]) for each in replicas(again)] == [(url, "2") for url in urls]
 
         publish(models, "broken")
         refusal = yarnml("wait", job.id, "--until", "serving", code=1).stderr
@@ -34,7 +34,7 @@ def test_clients_of_fixed_addresses_lose_nothing_through_new_and_bad_versions(ya
             job.wait(until="serving")
 
         (models / "3").rename(models / ".3")
-        assert job.wait(until="serving").services["serve"].model == "2"
+        assert job.wait(until="serving").services["serve"].version == "2"
     assert {(each["version"], each["weights"]) for each in clients.answers} == {("1", "first"), ("2", "second")}
     assert all(f"{url}  yes      2" in yarnml("status", job.id).stdout for url in urls)
 

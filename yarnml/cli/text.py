@@ -47,8 +47,8 @@ def describe(status: JobStatus) -> str:
 
 def service_table(status: JobStatus) -> str:
     replicas = (each for service in status.services.values() for each in service.replicas)
-    rows = [(each.task, each.url or "", "yes" if each.healthy else "no", each.model or "") for each in replicas]
-    return table([("REPLICA", "URL", "HEALTHY", "MODEL"), *rows])
+    rows = [(each.task, each.url or "", "yes" if each.healthy else "no", each.version or "") for each in replicas]
+    return table([("REPLICA", "URL", "HEALTHY", "VERSION"), *rows])
 
 
 def search_tables(status: JobStatus) -> list[str]:

@@ -35,7 +35,7 @@ def watch(
             notes = [f"{name.upper()}: {url}" for name, url in news.status.links.items()]
             replicas = (each for service in news.status.services.values() for each in service.replicas)
             notes += (
-                f"SERVING: {each.task}{f', version {each.model},' if each.model else ''} at {each.url}"
+                f"SERVING: {each.task}{f', version {each.version},' if each.version else ''} at {each.url}"
                 for each in replicas
                 if each.healthy
             )

@@ -30,7 +30,7 @@ def has_served(state: State, role: str) -> bool:
 
 
 def is_refused(service: Service, version: Version) -> bool:
-    return any((each.model, each.stamp) == (version.name, version.stamp) for each in service.refused)
+    return any((each.version, each.stamp) == (version.name, version.stamp) for each in service.refused)
 
 
 def wanted(service: Service) -> Version | None:
@@ -53,7 +53,7 @@ def listed(turn: Turn, event: ModelsListed) -> None:
         turn.warn(f"{event.role} can see no new model for now. {event.error.removesuffix('.')}.")
     else:
         service.versions = event.versions
-        service.refused = [each for each in service.refused if Version(each.model, each.stamp) in event.versions]
+        service.refused = [each for each in service.refused if Version(each.version, each.stamp) in event.versions]
 
 
 def became_healthy(state: State, task: Task) -> None:

@@ -12,8 +12,8 @@ from yarnml.protocol.status import TaskState, some_of
 def service_status(plan: JobPlan, state: State, role: str) -> ServiceStatus:
     service, listed = state.services[role], [_replica_status(state, task) for task in state.tasks_of(role)]
     wanted = replicas.wanted(service)
-    model = wanted.name if wanted else next((each.model for each in listed if each.healthy), None)
-    return ServiceStatus(model, listed, _folder(plan, role), list(service.refused))
+    version = wanted.name if wanted else next((each.version for each in listed if each.healthy), None)
+    return ServiceStatus(version, listed, _folder(plan, role), list(service.refused))
 
 
 def service_waits_for(plan: JobPlan, state: State, role: str) -> str | None:

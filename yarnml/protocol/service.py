@@ -35,13 +35,13 @@ class ReplicaStatus:
     task: str
     url: str | None = None
     healthy: bool = False
-    model: str | None = None
+    version: str | None = None
     stamp: float | None = None  # of that version
 
 
 @dataclass(frozen=True)
 class Refusal:
-    model: str
+    version: str
     stamp: float
     reason: str
     log_tail: str = ""
@@ -49,9 +49,9 @@ class Refusal:
 
 @dataclass(frozen=True)
 class ServiceStatus:
-    model: str | None = None  # the version that it serves, or is changing to
+    version: str | None = None  # that it serves, or is changing to
     replicas: list[ReplicaStatus] = field(default_factory=list)
-    folder: str | None = None  # of the versions
+    model: str | None = None  # the URL of the folder of versions
     refused: list[Refusal] = field(default_factory=list)
 
 

@@ -32,16 +32,16 @@ class _Goal:
             self._accepted.update(newer or self._listed[-1:])
 
     def is_met_by(self, service: ServiceStatus) -> bool:
-        return all(Version(each.model or "", each.stamp or 0) in self._accepted for each in service.replicas)
+        return all(Version(each.version or "", each.stamp or 0) in self._accepted for each in service.replicas)
 
     def why_missed(self, role: str, service: ServiceStatus) -> str | None:
         """If every version that would do has been refused."""
-        refused = {Version(each.model, each.stamp): each for each in service.refused}
+        refused = {Version(each.version, each.stamp): each for each in service.refused}
         hopes = [each for each in self._listed if each in self._accepted]
         if not hopes or not all(each in refused for each in hopes):
             return None
         refusal = refused[hopes[-1]]
-        lines = [f"{role} refused version {refusal.model} of {self._folder}: {refusal.reason}."]
+        lines = [f"{role} refused version {refusal.version} of {self._folder}: {refusal.reason}."]
         if refusal.log_tail:
             lines[0] += " Its stderr ends:"
             lines += (f"  | {line}" for line in refusal.log_tail.splitlines())
@@ -58,8 +58,8 @@ class ServingWait:
         if (status.tasks or status.search) and not status.services:
             raise UsageError(f"{status.id} has no role of `kind: service`. Wait for its end instead.")
         for role, service in status.services.items():
-            if service.folder:
-                goal = self._goals[role] = self._goals.get(role) or _Goal(service.folder)
+            if service.model:
+                goal = self._goals[role] = self._goals.get(role) or _Goal(service.model)
                 goal.refresh()
                 self.failure = self.failure or goal.why_missed(role, service)
         if self.failure or status.ended:

@@ -63,8 +63,8 @@ export function showVerdict({ status }, diagnostics) {
   );
 }
 
-function replica({ task, url, healthy, model }) {
-  const facts = [healthy ? "healthy" : "not healthy", model && `version ${model}`].filter(Boolean).join(", ");
+function replica({ task, url, healthy, version }) {
+  const facts = [healthy ? "healthy" : "not healthy", version && `version ${version}`].filter(Boolean).join(", ");
   return h("div", `${task}: `, url && [h("code", url), " "], facts);
 }
 
