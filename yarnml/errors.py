@@ -43,7 +43,8 @@ class Problem:
         return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in self.key).removeprefix(".")
 
     def __str__(self) -> str:
-        return ": ".join(part for part in (self.where, self.dotted_key, self.message) if part)
+        key = "" if self.where == f"--set {self.dotted_key}" else self.dotted_key
+        return ": ".join(part for part in (self.where, key, self.message) if part)
 
 
 class SpecError(UsageError):

@@ -21,6 +21,12 @@ def planned(spec, kafka=None, **keys):
     [
         ({"servers": "SASL_SSL://ana:hunter2@a:9092"}, "no scheme or user"),
         ({"topic": "clicks,views"}, "name one topic"),
+        ({"servers": ["a:9092", "b:90920"]}, "at most 65535"),
+        ({"servers": 9092}, "a port with no host"),
+        ({"brokers": "a:9092"}, 'did you mean "servers"'),
+        ({"topic": ["clicks", "views"]}, "name one topic"),
+        ({"bad_records": "hdfs:///rejected "}, "a space before or after its URL"),
+        ({"settings": {"sasl.username": "{secret: hunter2}"}}, "remove the quotes"),
         ({"start": "2026-12-25 05:00"}, "does not say in which time zone"),
         ({"bad_records": "ignore"}, "write fail, skip, or a folder"),
         ({"settings": {"sasl.password": "hunter2"}}, "would be stored with the job"),
@@ -42,6 +48,14 @@ def test_the_plan_names_a_secret_and_does_not_hold_it(spec, monkeypatch):
     assert (topic.url, topic.group) == ("kafka://a:9092,b:9092/clicks", "yarnml.spec.events")
     assert (topic.settings, topic.secrets) == ({"sasl.username": "ana"}, {"sasl.password": "WORD"})
     assert "hunter2" not in json.dumps(plan.spec)
+
+
+def test_a_flag_sets_one_setting_whose_name_has_dots(load):
+    text = "command: train\nsecrets: {WORD: {env: PATH}}\ninputs: {events: {kafka: {servers: [a, null], topic: b}}}"
+    given = {"security.protocol": "SSL", "sasl.password": "{secret: WORD}"}
+    job = load(text, overrides={f"inputs.events.kafka.settings.{name}": value for name, value in given.items()})
+    kafka = job.spec.inputs["events"].kafka.model_dump()
+    assert (kafka["servers"], kafka["settings"]) == ("a", given | {"sasl.password": {"secret": "WORD"}})
 
 
 def test_elastic_roles_follow_a_topic_unless_told_not_to(spec):

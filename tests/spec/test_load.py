@@ -127,7 +127,7 @@ def test_set_changes_creates_and_replaces_keys(load):
 
 def test_a_mistake_in_a_flag_names_the_flag(mistakes):
     assert mistakes("command: x\nparams: {date: 1}", overrides={"roles.worker.gpu": "1"}, params={"dat": "2"}) == [
-        '--set roles.worker.gpu: roles.worker.gpu: unknown key; did you mean "gpus"?',
+        '--set roles.worker.gpu: unknown key; did you mean "gpus"?',
         '-p dat: the spec has no such parameter; did you mean "date"?',
     ]
 
@@ -150,3 +150,15 @@ def test_a_spec_built_in_python_goes_the_same_way():
     assert (job.spec.command, job.roles["worker"].memory, job.spec.timeouts.run) == (["echo", "3"], 4096, "1h")
     with pytest.raises(yarnml.SpecError, match='did you mean "gpus"'):
         yarnml.Spec(roles={"worker": {"gpu": 1}})
+
+
+@pytest.mark.parametrize(
+    ("role", "key"),
+    [
+        ("{kind: servce, model: 'hdfs:///models', health: {path: /}, requests: {hold: 1s}}", "kind"),
+        ("{kind: service, health: {path: health, headers: {Accept: text/plain}}}", "health.path"),
+        ("{max_instances: many, autoscale: true}", "max_instances"),
+    ],
+)
+def test_the_keys_that_need_a_mistaken_one_are_not_blamed(mistakes, role, key):
+    assert [line.split(": ")[1] for line in mistakes(f"command: run\nroles: {{web: {role}}}")] == [f"roles.web.{key}"]

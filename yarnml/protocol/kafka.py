@@ -23,6 +23,10 @@ def checked_servers(text: str) -> str:
     if not servers or not all(re.fullmatch(r"([\w.-]+|\[[0-9A-Fa-f:]+\])(:\d{1,5})?", each) for each in servers):
         # They are not quoted back, since one may hold a password.
         raise ValueError("write each as host:port, with no scheme or user; the protocol goes in `settings`")
+    if any(int(port) > 65535 for port in re.findall(r":(\d+)(?:,|$)", ",".join(servers))):
+        raise ValueError("a port is at most 65535; check each host:port")
+    if any(each.isdecimal() for each in servers):
+        raise ValueError("has a port with no host; write each as host:port")
     return ",".join(servers)
 
 

@@ -15,6 +15,8 @@ _SYNONYMS = {
     **dict.fromkeys(("cpu", "cpus", "cores"), "vcores"),
     **dict.fromkeys(("replicas", "count"), "instances"),
     **dict.fromkeys(("cmd", "script", "entrypoint"), "command"),
+    **dict.fromkeys(("brokers", "bootstrap_servers", "bootstrap.servers"), "servers"),
+    "retries": "failures",
     "ram": "memory",
     "environment": "env",
 }

@@ -33,6 +33,8 @@ def _text(value: Any) -> str:
 def _filled(text: str) -> str:
     if not text.strip():
         raise ValueError("is empty; give it a value")
+    if text != text.strip() and re.match(r"\s*\w+://", text):  # it would be taken for a local path, or another folder
+        raise ValueError("has a space before or after its URL; remove it")
     return text
 
 

@@ -15,8 +15,8 @@ from yarnml.spec.section import Section
 _IS_SECRET = re.compile(r"(?i)password$|secret$|passphrase$|key\.pem$|jaas")
 
 
-def _joined(servers: Any) -> Any:
-    return ",".join(map(str, servers)) if isinstance(servers, list) else servers
+def _joined(value: Any) -> Any:
+    return ",".join(str(each) for each in value if each is not None) if isinstance(value, list) else value
 
 
 def _checked_start(text: str) -> str:
@@ -29,7 +29,7 @@ class Kafka(Section):
         Filled, AfterValidator(checked_servers), BeforeValidator(_joined, json_schema_input_type=list[str] | str)
     ]
     """Brokers to ask first, each as host:port."""
-    topic: Annotated[Filled, AfterValidator(checked_topic)]
+    topic: Annotated[Filled, AfterValidator(checked_topic), BeforeValidator(_joined, json_schema_input_type=Text)]
     """All of its partitions are read."""
     format: Annotated[Literal["json", "arrow", "raw"], BeforeValidator(lower_case)] = "json"
     """Of each record's value. A `decoder` in the script takes its place."""

@@ -63,6 +63,8 @@ def override(dotted_key: str, value: object, folder: Path, problems: list[Proble
     where = f"--set {dotted_key}"
     key = dotted_key.split(".")
     start = 2 if key[0] == "roles" else 0
+    if key[0] == "inputs" and key[2:4] == ["kafka", "settings"] and len(key) > 4:
+        key = [*key[:4], ".".join(key[4:])]  # as in security.protocol, whose value may be {secret: NAME}
     if len(key) > start + 1 and key[start] in _OPEN_MAPPINGS:
         key = [*key[: start + 1], ".".join(key[start + 1 :])]
     elif isinstance(value, str) and (value == "null" or value.startswith(("[", "{"))):

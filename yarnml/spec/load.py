@@ -17,6 +17,14 @@ from yarnml.spec.site import load_site
 
 SpecSource = Spec | Node | dict[str, Any] | str | os.PathLike[str]
 
+# Within a role, the keys that make no sense without another.
+_NEEDED_BY: dict[Key, tuple[Key, ...]] = {
+    ("kind",): (("health",), ("model",), ("requests",)),
+    ("health", "path"): (("health", "headers"),),
+    ("min_instances",): (("autoscale",),),
+    ("max_instances",): (("autoscale",),),
+}
+
 
 class Extension(Protocol):
     """What a layer above this one, such as the frameworks, has to say about a spec."""
@@ -143,6 +151,8 @@ def _follows_from(key: Key, invalid: list[Problem]) -> bool:
         if key[: len(problem.key)] == problem.key or (key != ("roles",) and problem.key[: len(key)] == key):
             return True
         if key[0] == problem.key[0] == "tune":
+            return True
+        if problem.key[0] == "roles" and problem.key[:2] == key[:2] and key[2:] in _NEEDED_BY.get(problem.key[2:], ()):
             return True
         lost_a_role = problem.key[0] == "roles" and len(problem.key) <= 2
         if key[-1] in ("command", "after") and lost_a_role:

@@ -1,5 +1,6 @@
 """A value that the spec gives as text, or by the name of one of its `secrets`."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Annotated, Any
 
@@ -20,6 +21,8 @@ class Value(Section):
     def _one_origin(self) -> "Value":
         if (self.text is None) == (self.secret is None):
             raise ValueError("give a value, or {secret: NAME} with a name from `secrets`")
+        if re.fullmatch(r"\s*\{\s*secret\s*:.*\}\s*", self.text or ""):
+            raise ValueError("in quotes, {secret: NAME} would be sent as those very characters; remove the quotes")
         return self
 
     @model_serializer
