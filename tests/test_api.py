@@ -5,44 +5,16 @@ import sys
 import pytest
 
 import yarnml as api
+from tests.support.interface import PINNED, interface
 
 
-def test_the_public_names_are_these_and_all_of_them_load():
-    assert [getattr(api, name).__name__ for name in dir(api)] == [
-        *("ClusterError", "Job", "JobFailed", "JobStatus", "Spec", "SpecError", "UsageError", "WaitTimeout"),
-        *(
-            "YarnmlError",
-            "attach",
-            "yarnml.checkpoint",
-            "yarnml.data",
-            "load_study",
-            "yarnml.models",
-            "yarnml.pipeline",
-        ),
-        *("yarnml.ps", "yarnml.spark", "submit", "yarnml.task", "tune"),
-    ]
-    assert [name for name in dir(api.Job) if not name.startswith("_")] == [
-        *("get", "kill", "logs", "scale", "status", "stop", "wait")
-    ]
-    assert api.checkpoint.__all__ == ["Checkpoint", "CheckpointError", "latest", "save", "stop_requested"]
-    assert api.models.__all__ == ["publish"]
-    assert api.task.__all__ == ["params", "report"]
-    assert api.data.__all__ == ["DataError", "Dataset", "Stream", "open", "stats"]
-    assert [name for name in dir(api.data.Stream) if not name.startswith("_")] == [
-        *("batches", "position", "save_position", "to_numpy", "to_torch")
-    ]
-    assert [name for name in dir(api.data.Dataset) if not name.startswith("_")] == [
-        *("batches", "count_rows", "epoch", "infer", "position", "save_position", "schema", "to_numpy"),
-        *("to_tensorflow", "to_torch"),
-    ]
-    assert (api.pipeline.__all__, api.ps.__all__) == (["Trainer", "profile"], ["Placer"])
-    assert api.spark.__all__ == ["Cluster", "Feed", "FeedError", "feed", "run", "start", "tune"]
-    assert [
-        [name for name in dir(kind) if not name.startswith("_")] for kind in (api.spark.Cluster, api.spark.Feed)
-    ] == [
-        ["feed", "infer", "kill", "stream", "wait"],
-        ["batches", "reply", "stop"],
-    ]
+def test_what_users_rely_on_is_as_it_was_pinned():
+    """Once released, a line may be added and never changed. `python -m tests.support.interface` pins it again."""
+    assert interface().splitlines() == PINNED.read_text().splitlines()
+
+
+def test_every_public_name_loads():
+    assert [getattr(api, name).__name__.removeprefix("yarnml.") for name in dir(api)] == api.__all__
 
 
 def test_importing_the_package_loads_nothing_else():

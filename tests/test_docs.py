@@ -8,6 +8,7 @@ import pytest
 
 import yarnml as api
 from docs import reference
+from tests.support.interface import python_names
 from yarnml.client.validation import validate
 from yarnml.protocol.status import EXIT_CODES, Trial
 from yarnml.spec.load import Flags
@@ -65,6 +66,12 @@ def test_the_site_file_is_valid_with_everything_uncommented(site, write):
 def test_a_topics_page_has_each_of_its_names_in_a_table(name, words):
     first_cells = " ".join(re.findall(r"^\| ([^|]*) \|", page(name), re.MULTILINE))
     assert [word for word in words if not re.search(rf"`{word}\b", first_cells)] == []
+
+
+def test_every_public_name_is_in_the_manual():
+    code = " ".join(re.findall(r"```.*?```|`[^`]*`", "".join(path.read_text() for path in PAGES), re.DOTALL))
+    names = {re.split(r"[( ]", line)[0].rpartition(".")[2] for line in python_names()}
+    assert names - set(re.findall(r"\w+", code)) <= {"__init__"}
 
 
 def test_the_references_are_what_the_code_says():

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 import zlib
+from pathlib import Path
 
 import pytest
 
@@ -75,6 +76,12 @@ def test_an_unknown_scheme_is_refused_without_its_secrets():
     with pytest.raises(UsageError, match=r"nothing://host/a\b") as refusal:
         data.open("nothing://ana:hunter2@host/a?signature=hunter2")
     assert "hunter2" not in str(refusal.value)
+
+
+def test_a_stored_listing_of_format_1_opens():
+    stored = (Path(__file__).with_name("samples") / "listing-format-1.json").read_bytes()
+    expected = Listing("hdfs://nn:8020/days", ["dt=1/a.csv", "dt=2/b.csv"], [7, 9], ["1700000000000", "1700000001000"])
+    assert Listing.from_bytes(zlib.compress(stored)) == expected
 
 
 def test_a_listing_is_stored_with_a_version_and_tolerates_unknown_fields(days):

@@ -3,7 +3,7 @@
 from typing import Any
 
 from yarnml.protocol.search import in_words
-from yarnml.protocol.status import JobStatus, Trial, TrialState
+from yarnml.protocol.status import JobStatus, Trial, TrialState, trial_counts
 from yarnml.protocol.units import format_duration
 
 _LEADERS = 5
@@ -24,7 +24,7 @@ def leaderboard(status: JobStatus) -> list[tuple[str, ...]]:
 
 def summary(status: JobStatus) -> str:
     ended, total = sum(trial.state.is_final for trial in status.trials), status.search.trials if status.search else 0
-    return f"{ended} of {total} trials: {status.trial_counts() or 'none has started'}"
+    return f"{ended} of {total} trials: {trial_counts(status.trials) or 'none has started'}"
 
 
 def sketches(status: JobStatus) -> list[tuple[str, str, str, str]]:

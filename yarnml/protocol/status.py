@@ -251,11 +251,6 @@ class JobStatus:
         """The document that --json prints."""
         return dict(encode(self))
 
-    def trial_counts(self) -> str:
-        """As in `12 succeeded, 3 pruned, 4 running`."""
-        counts = Counter(trial.state for trial in self.trials)
-        return ", ".join(f"{counts[state]} {state.lower()}" for state in TrialState if counts[state])
-
     def verdict(self) -> str:
         """How the job ended, cause first: the same text in the terminal, in JobFailed and in YARN's diagnostics."""
         if self.cause is None:
@@ -293,7 +288,7 @@ class JobStatus:
             f"Best {self.search.metric}": f"{self.best.value:.6g}, in trial {self.best.trial}",
             "Values": in_words(self.best.params),
             "Checkpoint": self.best.checkpoint,
-            f"Study of {counted(len(self.trials), 'trial')} ({self.trial_counts()})": self.search.study,
+            f"Study of {counted(len(self.trials), 'trial')} ({trial_counts(self.trials)})": self.search.study,
             "Train them again": self.best.command,
         }
         return [f"{name}: {fact}" for name, fact in facts.items() if fact]
@@ -307,6 +302,12 @@ class Update:
     status: JobStatus | None  # None if it has not changed. It leaves out the trials that had ended by then
     queued: bool = False  # some containers are still to be granted
     log_seams: list[int] = field(default_factory=list)  # the offsets at which later masters took up the journal
+
+
+def trial_counts(trials: list[Trial]) -> str:
+    """As in `12 succeeded, 3 pruned, 4 running`."""
+    counts = Counter(trial.state for trial in trials)
+    return ", ".join(f"{counts[state]} {state.lower()}" for state in TrialState if counts[state])
 
 
 def some_of(names: list[str]) -> str:
