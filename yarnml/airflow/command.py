@@ -33,7 +33,8 @@ class Command:
             try:
                 printed, complaints = process.communicate(timeout=_QUESTION_SECONDS)
             except subprocess.TimeoutExpired:
-                raise ClusterError(f"`yarnml {arguments[0]}` had no answer in {_QUESTION_SECONDS}s.") from None
+                silence = f"`yarnml {arguments[0]}` had no answer in {_QUESTION_SECONDS}s."
+                raise ClusterError(f"{silence} Run `yarnml doctor` on this worker.") from None
         return _document(printed, complaints)
 
     def tell(self, *arguments: str, stdin: str = "", folder: str | None = None, must_succeed: bool = False) -> Document:

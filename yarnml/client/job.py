@@ -161,7 +161,8 @@ class Job:
         deadline = time.monotonic() + _KILL_SECONDS
         while (report := self._scheduler.report(self.id)) and not report.status.ended:
             if time.monotonic() > deadline:
-                raise ClusterError(f"{self.id} was told to end {_KILL_SECONDS}s ago, and may still be running.")
+                late = f"{self.id} was told to end {_KILL_SECONDS}s ago, and may still be running."
+                raise ClusterError(f"{late} Look with `yarnml status {self.id}`, and kill it again.")
             time.sleep(0.1)
 
     def _kill_through_scheduler(self, cause: Cause) -> JobStatus:
@@ -203,7 +204,7 @@ def order_stop(job: Job) -> None:
 def _check_size(status: JobStatus, role: str, instances: int) -> None:
     roles = dict.fromkeys(task.task.partition(":")[0] for task in status.tasks)
     if status.ended:
-        raise UsageError(f"{status.id} has ended as {status.state}, so it cannot be resized.")
+        raise UsageError(f"{status.id} has ended as {status.state}, so it cannot be resized. Submit it again.")
     if status.search:
         raise UsageError(f"{status.id} is a search. Stop it, and continue its study with another tune.parallel.")
     if not roles:
@@ -215,7 +216,7 @@ def _check_size(status: JobStatus, role: str, instances: int) -> None:
     size = status.sizes[role]
     if not size.min_instances <= instances <= size.max_instances:
         bounds = f"from {size.min_instances} to {size.max_instances} tasks (min_instances and max_instances)"
-        raise UsageError(f"{role} may have {bounds}, and {instances} is not among them.")
+        raise UsageError(f"{role} may have {bounds}, and {instances} is not among them. Choose a size within those.")
 
 
 def _stored_log_bytes(reader: JobReader) -> int:
@@ -256,7 +257,8 @@ def follow(job: Job, *, with_logs: bool, timeout: float | None = None, until_end
         if done:
             return
         if left is not None and left <= 0 and not status.ended:
-            raise WaitTimeout(f"{job.id} is still {status.state} after {format_duration(timeout or 0)}. It goes on.")
+            late = f"{job.id} is still {status.state} after {format_duration(timeout or 0)}."
+            raise WaitTimeout(f"{late} It goes on: wait again, or end it with `yarnml kill {job.id}`.")
         if until_end:
             _enforce_queue_timeout(job, reader)
         if sum(len(entry.data) for entry in entries) < 1 << 20 and until_end and not status.ended:
@@ -280,7 +282,8 @@ def _enforce_queue_timeout(job: Job, reader: JobReader) -> None:
 def get_output(job: Job, output: str, folder: Path, progress: Progress) -> Path:
     status = job.status()
     if status.state is not JobState.SUCCEEDED:
-        raise UsageError(f"{job.id} is {status.state}, and only a job that has succeeded has outputs.")
+        way_out = f"`yarnml status {job.id}` says why" if status.ended else f"Run `yarnml wait {job.id}` first"
+        raise UsageError(f"{job.id} is {status.state}, and only a job that has succeeded has outputs. {way_out}.")
     if output not in status.outputs:
         raise UsageError(f'{job.id} has no output "{output}"; {suggestion(output, status.outputs)}')
     record = job._scheduler.folder(job.id, status.user).read_record()

@@ -55,6 +55,11 @@ def hint_for(stderr_tail: str) -> str | None:
     return next((hint for signs, hint in _HINTS.items() if any(sign in stderr_tail for sign in signs)), None)
 
 
+def of_overrun(limit: str) -> Cause:
+    hint = "Raise that limit, or submit it again to go on from its checkpoints or study, if it keeps any."
+    return Cause("run_timeout", f"it was still running after {limit} (timeouts.run)", hint=hint)
+
+
 def of_silence(container: Container, limit: str) -> Cause:
     message = f"{who_is_in(container)} on {container.host} was silent for {limit} (timeouts.heartbeat)"
     return Cause("heartbeat", message, container.task, hint="Its node may be frozen or cut off.")
@@ -83,5 +88,6 @@ def of_loss(plan: JobPlan, container: Container, task: str | None, kind: str, de
         hint = "If one was removed or changed after the job was submitted, submit it again."
     else:
         what = f"lost its container on {host}" + ("" if container.ready else " before it was ready")
+        hint = "That node's NodeManager log has the reason. Submit it again, or raise restarts.on_cluster_fault."
     who = task or who_is_in(container)
     return Cause(kind, f"{who} {what} ({detail.removesuffix('.')})", task, log_tail=log_tail, hint=hint)

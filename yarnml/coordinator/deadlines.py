@@ -14,8 +14,7 @@ def enforce(turn: Turn) -> None:
     state = turn.state
     _drop_silent_containers(turn)
     if limit := spent(state, state.started_at, turn.plan.timeouts.run):
-        overdue = Cause("run_timeout", f"it was still running after {limit} (timeouts.run)")
-        ending.fail(turn, Fault(overdue, state.now), at_once=True)
+        ending.fail(turn, Fault(causes.of_overrun(limit), state.now), at_once=True)
     for gang in state.gangs:
         if state.phase is Phase.RUNNING and (cause := _too_slow_to_start(turn, gang)):
             _give_up_waiting(turn, gang, cause)
@@ -90,7 +89,8 @@ def _stop_stragglers(turn: Turn, gang: Gang) -> None:
     late = f"{some_of([task.name for task in tasks])} outlived {plan.chief} by more than timeouts.finish"
     awaited = {role for each in state.gangs for role in each.after}
     if blocking := [task for task in tasks if task.role in awaited]:
-        cause = Cause("finish_timeout", f"{late}, and other roles come after it", blocking[0].name)
+        hint = "Raise timeouts.finish, or set it to none for tasks that do not end together."
+        cause = Cause("finish_timeout", f"{late}, and other roles come after it", blocking[0].name, hint=hint)
         ending.fail(turn, Fault(cause, state.now))
         return
     turn.warn(f"{late}, and had to be stopped. If it is meant to run until the end, give its role `kind: sidecar`.")
@@ -106,7 +106,8 @@ def _bound_its_time(turn: Turn, task: Task) -> None:
     if rule and (limit := spent(state, task.outliving_since, rule.seconds)):
         late = f"{task.name} outlived {some_of(rule.roles)} by more than {limit} (roles.{task.role}.outlives)"
         if rule.fails:
-            ending.fail(turn, Fault(Cause("finish_timeout", late, task.name), state.now, task.container))
+            hint = "Raise its `by`, or add `then: stop` to let the job go on."
+            ending.fail(turn, Fault(Cause("finish_timeout", late, task.name, hint=hint), state.now, task.container))
         else:
             task.overdue = True
             turn.warn(f"{late}, and was stopped.")
@@ -114,7 +115,8 @@ def _bound_its_time(turn: Turn, task: Task) -> None:
     elif turn.kind_of(task) is Kind.TASK and (limit := spent(state, task.started_at, turn.plan.timeouts.task)):
         message = f"{task.name} was still running on {state.host_of(task)} after {limit} (timeouts.task)"
         turn.stop([task], Urgency.END)
-        faults.task_failed(turn, task, Fault(Cause("task_timeout", message, task.name), state.now, task.container))
+        cause = Cause("task_timeout", message, task.name, hint="If it is only slow, raise that limit.")
+        faults.task_failed(turn, task, Fault(cause, state.now, task.container))
 
 
 def _notice_stall(turn: Turn, gang: Gang) -> None:

@@ -184,7 +184,8 @@ class Location:
                 raise AccessDenied(
                     f"Cannot {verb} {self}: {reason}. Ask its owner or the cluster's operators."
                 ) from None
-            raise ClusterError(f"Cannot {verb} {self}: {reason}") from None
+            way_out = "Check the path, and that disk" if self.is_local else "Check the URL, or run `yarnml doctor`"
+            raise ClusterError(f"Cannot {verb} {self}: {reason.removesuffix('.')}. {way_out}.") from None
 
 
 def target_of_partial(name: str) -> str | None:

@@ -20,7 +20,8 @@ def fetch_token(config: HadoopConfig, service: str, user: str) -> tuple[tokens.T
             return replace(tokens.Token.from_text(text), kind=tokens.HDFS, service=service), expiry
         except http.Unreachable as error:
             failures.append(f"{url} ({error})")
-    raise ClusterError(f"Cannot get a token for {service} from {' or '.join(failures)}.")
+    way_out = "Check the keytab, and that WebHDFS is on and within reach"
+    raise ClusterError(f"Cannot get a token for {service} from {' or '.join(failures)}. {way_out}.")
 
 
 def _ask(url: str, method: str, **query: str) -> Any:

@@ -133,7 +133,7 @@ class Trainer:
     def _stage(self, inputs: Tensors, target: torch.Tensor | None) -> Stage:
         expected = len(self._seat.network.inputs)
         if len(inputs) != expected:
-            raise UsageError(f"The minibatch has {len(inputs)} inputs, and the example had {expected}.")
+            raise UsageError(f"The minibatch has {len(inputs)} inputs, and the example had {expected}. Give as many.")
         if target is not None and (not isinstance(target, torch.Tensor) or target.shape[:1] != inputs[0].shape[:1]):
             raise UsageError(f"The target must be a tensor of {len(inputs[0])} rows, as the inputs are.")
         form = str([(each.shape[1:], each.dtype) for each in inputs])

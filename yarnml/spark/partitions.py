@@ -19,7 +19,7 @@ Feeder = Callable[[Form, Iterable[Any]], Iterator[Block]]
 
 def check(data: object) -> None:
     if not isinstance(data, RDD | DataFrame):
-        raise UsageError(f"Only an RDD or a DataFrame can be fed, and this is a {type(data).__name__}.")
+        raise UsageError(f"Only an RDD or a DataFrame can be fed, and this is a {type(data).__name__}. Convert it.")
     if isinstance(data, DataFrame) and data.isStreaming:
         raise UsageError("This DataFrame is a stream. Feed it with `stream`, or each of its batches in foreachBatch.")
     if isinstance(data, DataFrame) and len(set(data.columns)) < len(data.columns):

@@ -105,7 +105,7 @@ def _refusal(details: str) -> ClusterError | UsageError:
         return _renewal_refusal(" ".join(lines))
     if any(sign in reason for sign in ("InvalidResourceRequest", "InvalidLabelResourceRequest", " queue")):
         return UsageError(f"YARN refused the job: {reason}\nChange the spec's queue, node_label or resources.")
-    return ClusterError(f"YARN refused: {reason}")
+    return ClusterError(f"YARN refused: {reason}\n`yarnml doctor` checks your credentials, the queue and the nodes.")
 
 
 def _renewal_refusal(details: str) -> ClusterError:

@@ -180,5 +180,7 @@ def _cause(state: JobState, name: str, diagnostics: str) -> Cause | None:
     if quoted and quoted[1].strip():
         return Cause("master", "its master died", log_tail="\n".join(quoted[1].strip().splitlines()[-20:]))
     summary = re.split(r"Dump of the process-tree|\n\s+at |For more detailed output", diagnostics)[0]
-    hint = "Raise master.memory." if "memory used" in summary else None
+    hint = (
+        "Raise master.memory." if "memory used" in summary else "Submit it again, and it resumes from any checkpoint."
+    )
     return Cause("master", f"its master was lost{_yarn_says(summary[:1500])}", hint=hint)

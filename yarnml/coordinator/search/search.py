@@ -3,7 +3,7 @@
 from collections import Counter, deque
 from dataclasses import replace
 
-from yarnml.coordinator import deadlines, events, faults, instructions, pool, runs, takeover, timeline
+from yarnml.coordinator import causes, deadlines, events, faults, instructions, pool, runs, takeover, timeline
 from yarnml.coordinator.coordinator import is_routine
 from yarnml.coordinator.search.attempt import Attempt
 from yarnml.coordinator.search.results import Results
@@ -141,7 +141,7 @@ class Search:
                 tenant.plan = replace(tenant.plan, timeouts=limits)
             self._pass_on(tenant, tick)
         if limit := deadlines.spent(state, state.started_at, timeouts.run):
-            self._end(Cause("run_timeout", f"it was still running after {limit} (timeouts.run)"))
+            self._end(causes.of_overrun(limit))
         if limit := deadlines.spent(state, state.gangs[0].lacking_since, timeouts.queue):
             message = f"after {limit} in queue {self.plan.queue} it had too few containers for a trial (timeouts.queue)"
             self._end(Cause("queue_timeout", message, hint="Ask for less, try another queue, or wait longer."))
