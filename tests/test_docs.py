@@ -78,6 +78,20 @@ def test_the_references_are_what_the_code_says():
     assert [path.name for path, text in reference.pages().items() if path.read_text() != text] == [], "Run `make docs`."
 
 
+def test_troubleshooting_quotes_only_real_messages_and_has_every_cause():
+    source = "".join(path.read_text() for path in ROOT.glob("yarnml/**/*.py"))
+    source = re.sub(r'"\n +f?"', "", source)  # a message may span lines
+    text = page("troubleshooting.md").partition("\n## ")[2]
+    phrases = [part.strip() for quoted in re.findall(r"(?m)^\| `([^`]+)`", text) for part in quoted.split("…")]
+    assert [phrase for phrase in phrases if phrase not in source] == []
+    assert [kind for kind in EXIT_CODES if f"`{kind}`" not in text] == []
+
+
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"\(docs/([\w-]+\.md)\)", PAGES[0].read_text().partition("## Manual")[2])
+    assert sorted(listed) == [path.name for path in PAGES[1:]]
+
+
 def test_the_causes_are_listed_with_their_exit_codes():
     listed = re.findall(r"^\| `(\w+)` \| (\d) \|", page("commands.md").partition("## Causes")[2], re.MULTILINE)
     assert {kind: int(code) for kind, code in listed} == EXIT_CODES

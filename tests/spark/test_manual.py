@@ -9,7 +9,7 @@ PAGE = (ROOT / "docs/spark.md").read_text()
 
 def test_the_tests_that_the_manual_names_exist():
     defined = {name for path in ROOT.glob("tests/*/*.py") for name in re.findall(r"def (test_\w+)", path.read_text())}
-    named = set(re.findall(r"`(test_\w+)`", PAGE))
+    named = set(re.findall(r"`(test_\w+)`", (ROOT / "docs/tensorflowonspark.md").read_text()))
     assert named
     assert named - defined == set()
 
