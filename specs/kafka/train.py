@@ -27,7 +27,6 @@ class Classifier:
             logits = self._pixels / 16 @ self.variables["w"] + self.variables["b"]
             loss = tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels=self._labels, logits=logits))
             self._update = step, loss, tf.train.GradientDescentOptimizer(0.5).minimize(loss, step)
-            self._unset = tf.report_uninitialized_variables()
         self.session = tf.Session(server.target, config=tf.ConfigProto(device_filters=["/job:ps", worker]))
 
     def start_from(self, last: checkpoint.Checkpoint | None) -> None:
@@ -37,7 +36,8 @@ class Classifier:
 
     def wait_for_the_chief(self) -> None:
         print("Waiting for the chief to set the variables")
-        while self.session.run(self._unset).size:
+        unset = tf.report_uninitialized_variables()
+        while self.session.run(unset).size:
             time.sleep(0.2)
 
     def learn(self, batch: dict[str, np.ndarray]) -> tuple[int, float]:

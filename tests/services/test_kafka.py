@@ -347,7 +347,8 @@ def test_the_example_publishes_as_it_learns_and_stops_with_a_checkpoint(sandbox,
         producer.kill()
         producer.wait()
     status = yarnml.json("wait", job_id)
-    assert f"Saved and published step {status['checkpoint']}" in yarnml("logs", job_id).stdout.splitlines()[-1]
+    saves = [line for line in yarnml("logs", job_id, "worker:0").stdout.splitlines() if line.startswith("Saved")]
+    assert saves[-1] == f"Saved and published step {status['checkpoint']}"
     newest = max(sandbox.names_in("/models/digits-live"), key=int)
     weights, (pixels, labels) = (
         np.load(io.BytesIO(sandbox.read(f"/models/digits-live/{newest}/weights.npz"))),

@@ -46,7 +46,11 @@ class Gauge:
         began = time.monotonic()
         time.sleep(seconds)
         self._idle += time.monotonic() - began
-        counters.add(seconds_waiting=seconds)
+
+    def note_wait(self, seconds: float) -> None:
+        """For a fetch. It holds nothing up while the topic keeps running dry."""
+        if not self._samples or self._idle == self._samples[0].idle:
+            counters.add(seconds_waiting=seconds)
 
     def weigh(self, haul: Haul, offsets: int) -> None:
         self._last_share = offsets

@@ -5,7 +5,6 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass
 
 from yarnml.checkpoint import stop_requested
-from yarnml.data import counters
 from yarnml.data.kafka.gauge import Gauge
 from yarnml.data.kafka.hauling import Haul, Hauler
 from yarnml.data.kafka.patience import Patience
@@ -47,5 +46,5 @@ class Reading:
                 self.watch.news()  # which raises if the topic is gone for good
             if stop_requested():
                 return None
-        counters.add(seconds_waiting=time.monotonic() - began)
+        self.gauge.note_wait(time.monotonic() - began)
         return coming.result()
