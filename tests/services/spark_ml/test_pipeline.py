@@ -125,6 +125,12 @@ def test_a_saved_pipeline_scores_with_the_newest_export(spark, tmp_path):
         assert loaded.transform(df).first().y == [3 * factor]
 
 
+def test_a_stage_that_was_saved_in_format_1_loads(spark):
+    model = TFModel.load(str(Path(__file__).with_name("samples") / "model-format-1"))
+    assert (model.getInputMapping(), model.getOutputMapping()) == ({"x": "pixels"}, {"digit": "y"})
+    assert (model.args.export_dir, model.args.batch_size) == ("hdfs:///models/digits", 8)
+
+
 def test_mistakes_in_the_params_are_named_before_any_row_is_read(spark, tmp_path):
     two = {"left": ([None], tf.int64), "right": ([None], tf.int64)}
     model = export(tmp_path, lambda left, right: {"total": left + right}, **two).setOutputMapping({"total": "y"})
