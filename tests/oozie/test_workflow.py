@@ -27,6 +27,12 @@ def relocated(spec, tmp_path):
     return lambda **keys: relocate(validate(spec(command="true", python="none", **keys), Flags()), tmp_path, Progress())
 
 
+def test_a_secrets_variable_need_not_be_set_where_the_workflow_is_written(yarnml, spec):
+    file = spec(command="true", secrets={"TOKEN": {"env": "SET_NOWHERE"}})
+    assert "SET_NOWHERE is unset" in yarnml("validate", file, code=2).stderr
+    assert "HADOOP_CONF_DIR" in yarnml("oozie", file, code=2).stderr  # the next thing that it needs
+
+
 def test_local_files_are_packed_and_secrets_and_parameters_are_left_open(relocated, write):
     for name in ("code/train.py", "code/password", "tables/a.csv"):
         write(name, "text")

@@ -30,7 +30,7 @@ def oozie(spec: str, params: Pairs, overrides: Pairs, env: Pairs, output: str | 
     from yarnml.oozie.folder import write_folder
     from yarnml.spec.load import Flags
 
-    folder, job = Path(output or "workflow"), validate(spec, Flags(params, overrides, env))
+    folder, job = Path(output or "workflow"), validate(spec, Flags(params, overrides, env, needs_secrets=False))
     if until == "serving":
         require_service(job, spec)
     destination = write_folder(job, folder, new_display(), until)

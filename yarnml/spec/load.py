@@ -40,6 +40,7 @@ class Flags:
     overrides: Mapping[str, object] = field(default_factory=dict)
     env: Mapping[str, object] = field(default_factory=dict)
     searches: bool | None = False  # None: if the spec has a `tune`, and no parameter gives one of its values
+    needs_secrets: bool = True  # not for a job that another machine is to submit
 
 
 def load(source: SpecSource, flags: Flags, cluster_folder: Path | None, extension: Extension) -> ResolvedSpec:
@@ -73,7 +74,7 @@ def load(source: SpecSource, flags: Flags, cluster_folder: Path | None, extensio
     spec, invalid = _valid_part(tree.plain())
     job = extension.complete(ResolvedSpec(spec, site, tree, default_name, values, unfilled, searches))
     found = [job.problem(problem.key, problem.message) for problem in invalid]
-    for rule in (rules.check, searching.check, extension.check):
+    for rule in (rules.check, searching.check, extension.check, *[rules.unset_secrets] * flags.needs_secrets):
         found += (job.problem(key, message) for key, message in rule(job) if not _follows_from(key, invalid))
     # A value that lacks its parameter is wrong for that reason alone.
     problems += (problem for problem in found if not any(f"{{{name}}}" in problem.message for name in unset))

@@ -219,11 +219,15 @@ def _python(job: ResolvedSpec) -> Iterator[Finding]:
                 yield (*key, name), "must be a file on this machine; download it first"
 
 
+def unset_secrets(job: ResolvedSpec) -> Iterator[Finding]:
+    for name, secret in job.spec.secrets.items():
+        if secret.env is not None and not os.environ.get(secret.env):
+            yield ("secrets", name), f"the variable {secret.env} is unset or empty here; export it before you submit"
+
+
 def _secrets(job: ResolvedSpec) -> Iterator[Finding]:
     for name, secret in job.spec.secrets.items():
         key = ("secrets", name)
-        if secret.env is not None and not os.environ.get(secret.env):
-            yield key, f"the variable {secret.env} is unset or empty here; export it before you submit"
         if secret.file is not None and (why := why_missing(job.path(key, secret.file))):
             yield key, why
     key = ("security", "keytab")
