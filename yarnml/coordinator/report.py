@@ -1,6 +1,7 @@
 """The coordinator's state as users see it."""
 
 from collections import Counter
+from dataclasses import replace
 
 from yarnml.coordinator import advice, launch, measures, pool, saving
 from yarnml.coordinator.service_report import service_status, service_waits_for
@@ -11,28 +12,37 @@ from yarnml.protocol.status import JobState, JobStatus, Size, TaskState, TaskSta
 from yarnml.protocol.units import counted, format_duration
 
 
-def job_status(plan: JobPlan, state: State) -> JobStatus:
-    outcome = job_state(state)
+def bare_status(plan: JobPlan, state: State) -> JobStatus:
+    """What a job and a search have in common."""
     done = state.phase is Phase.DONE
-    checkpoint, spokesman = saving.latest(state), measures.spokesman(plan, state)
     return JobStatus(
         id=state.job_id,
         name=plan.name,
-        state=outcome,
+        state=job_state(state),
         cause=state.cause if done else None,
-        tasks=[task_status(plan, state, task) for task in state.tasks.values() if task.active or task.state.ended],
         user=plan.user,
         queue=plan.queue,
         submitted_at=to_timestamp(plan.submitted_at),
         finished_at=to_timestamp(state.now) if done else None,
         gpu_seconds=round(gpu_seconds(plan, state)),
+        warnings=list(state.warnings),
+        restarts=list(state.restarts),
+        restarts_spent={key: state.spent.get(key, 0) for key in ("on_failure", "on_cluster_fault")},
+        stopped=state.stop_ordered,
+    )
+
+
+def job_status(plan: JobPlan, state: State) -> JobStatus:
+    outcome = job_state(state)
+    done = state.phase is Phase.DONE
+    checkpoint, spokesman = saving.latest(state), measures.spokesman(plan, state)
+    return replace(
+        bare_status(plan, state),
+        tasks=[task_status(plan, state, task) for task in state.tasks.values() if task.active or task.state.ended],
         metrics=dict(spokesman.metrics) if spokesman else {},
         outputs={name: output.url for name, output in plan.outputs.items() if outcome is JobState.SUCCEEDED},
         links=_links(plan, state),
         waiting=None if done else _waiting(plan, state),
-        warnings=list(state.warnings),
-        restarts=list(state.restarts),
-        restarts_spent={key: state.spent.get(key, 0) for key in ("on_failure", "on_cluster_fault")},
         sizes={
             name: Size(len(state.tasks_of(name)), state.supplies[name].size, role.instances, role.most)
             for name, role in plan.roles.items()
@@ -40,7 +50,6 @@ def job_status(plan: JobPlan, state: State) -> JobStatus:
         },
         services={role: service_status(plan, state, role) for role in state.services},
         checkpoint=checkpoint.step if checkpoint else None,
-        stopped=state.stop_ordered,
         step=spokesman.step if spokesman else None,
         progress=measures.progress(plan, state),
         advice=advice.advise(plan, state) if done else [],

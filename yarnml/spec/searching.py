@@ -3,20 +3,18 @@
 import secrets
 from collections.abc import Iterator
 
-from yarnml.errors import Key
 from yarnml.protocol.placeholders import PLACEHOLDER, fill_command
 from yarnml.protocol.search import Question, SearchPlan
 from yarnml.spec import space
 from yarnml.spec.params import texts
 from yarnml.spec.resolved import ResolvedSpec
+from yarnml.spec.rules import Finding
 from yarnml.spec.tune import Tune
 
 MOST_TRIALS = 10_000  # the job's record has them all
 
 _DEFAULT_TRIALS = 20
 _LARGEST_GRID = 1_000_000
-
-Finding = tuple[Key, str]
 
 
 def search_plan(tune: Tune) -> SearchPlan:

@@ -8,7 +8,7 @@ from yarnml.coordinator.search.search import Search
 from yarnml.coordinator.state import Phase
 from yarnml.protocol import tensorboard
 from yarnml.protocol.search import SearchPlan
-from yarnml.protocol.status import Best, JobState, JobStatus, SearchStatus, Trial, some_of, to_timestamp
+from yarnml.protocol.status import Best, JobState, JobStatus, SearchStatus, Trial, some_of
 from yarnml.protocol.units import counted
 
 
@@ -23,25 +23,13 @@ def search_status(search: Search, known: int = 0) -> JobStatus:
     ]
     if board := search.board:
         tasks += (report.task_status(board.plan, board.state, task) for task in board.state.tasks.values())
-    return JobStatus(
-        id=state.job_id,
-        name=plan.name,
-        state=outcome,
-        cause=state.cause if done else None,
+    return replace(
+        report.bare_status(plan, state),
         tasks=tasks,
-        user=plan.user,
-        queue=plan.queue,
-        submitted_at=to_timestamp(plan.submitted_at),
-        finished_at=to_timestamp(state.now) if done else None,
-        gpu_seconds=round(report.gpu_seconds(plan, state)),
         metrics={question.metric: best.value} if best else {},
         outputs=dict(best.outputs) if best and outcome is JobState.SUCCEEDED else {},
         links={"tensorboard": tensorboard.ROUTE} if search.wants_board else {},
         waiting=None if done else _waiting(search),
-        warnings=list(state.warnings),
-        restarts=list(state.restarts),
-        restarts_spent={key: state.spent.get(key, 0) for key in ("on_failure", "on_cluster_fault")},
-        stopped=state.stop_ordered,
         progress=progress(search),
         search=SearchStatus(question.metric, question.direction, search.search.trials, search.search.study),
         best=_best(search.search, best, state.job_id) if best else None,

@@ -166,4 +166,5 @@ def _from_rows(rows: list[Any]) -> pa.Table:
     array = pa.array(rows)
     if not pa.types.is_struct(array.type) or array.null_count:
         raise Malformed("the decoder returned no dict of columns")
-    return pa.Table.from_struct_array(array)
+    table = pa.Table.from_struct_array(array)
+    return table.select(list(dict.fromkeys([*rows[0], *table.column_names])))  # pyarrow 21 sorts them
