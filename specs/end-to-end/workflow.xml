@@ -14,7 +14,9 @@
     <shell xmlns="uri:oozie:shell-action:1.0">
       <resource-manager>${resourceManager}</resource-manager>
       <name-node>${nameNode}</name-node>
-      <exec>${sparkSubmit}</exec>
+      <!-- Oozie drops the folder from an exec. -->
+      <exec>env</exec>
+      <argument>${sparkSubmit}</argument>
       <argument>prepare.py</argument>
       <argument>${date}</argument>
       <env-var>HADOOP_USER_NAME=${wf:user()}</env-var>
