@@ -1,6 +1,7 @@
 """yarnml itself, with a Python, for a node that has neither: this installation less all that yarnml does not need."""
 
 import re
+import sys
 from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
@@ -11,9 +12,9 @@ from packaging.utils import canonicalize_name
 import yarnml
 from yarnml.progress import Progress
 from yarnml.shipping.archive import Blob
-from yarnml.shipping.python.installation import Installation, current_interpreter
+from yarnml.shipping.python.installation import Installation
 from yarnml.shipping.python.layout import of_installation
-from yarnml.shipping.python.listing import list_folder
+from yarnml.shipping.python.listing import Listing, list_folder
 from yarnml.shipping.python.packing import pack_environment
 
 _PACKAGE = re.compile(r"(lib(?:64)?/python[^/]+/site-packages[^/]*)/([^/]+)(/.*)?")
@@ -22,16 +23,19 @@ _UNUSED = re.compile(r"(include|share|etc)/.*|bin/(?!\.?python).*|.*/pyarrow/(in
 
 def client_archive(extras: Iterable[str], progress: Progress) -> Blob:
     """`extras` are further distributions that a spec needs at submission."""
-    python = Installation.of(current_interpreter())
+    python = Installation.of(Path(sys.executable))  # the activated one need not have yarnml's dependencies
+    return pack_environment(client_listing(python, extras), python, progress)
+
+
+def client_listing(python: Installation, extras: Iterable[str]) -> Listing:
     needed = {"yarnml-packages.pth", *_top_level_names(["yarnml", *extras])} - {"yarnml"}
     listing, folders = {}, set()
-    for name, entry in of_installation(python).items():
+    for name, entry in of_installation(python, only_python=True).items():
         package = _PACKAGE.fullmatch(name)
         if not _UNUSED.fullmatch(name) and (package is None or package[2] in needed):
             listing[name] = entry
             folders |= {package[1]} if package else set()
-    listing |= list_folder(str(Path(yarnml.__file__).parent), f"{min(folders)}/yarnml")  # an editable install too
-    return pack_environment(listing, python, progress)
+    return listing | list_folder(str(Path(yarnml.__file__).parent), f"{min(folders)}/yarnml")  # an editable install too
 
 
 def _top_level_names(distributions: list[str]) -> set[str]:

@@ -36,8 +36,9 @@ exec -a "$0" "$interpreter" "$@"
 _ADD_EDITABLES = 'import os, sys; sys.path.extend(filter(None, [os.environ.get("YARNML_EDITABLES")]))\n'
 
 
-def of_installation(python: Installation) -> Listing:
-    listing, packages = _conda(python) if python.is_conda else _standalone(python)
+def of_installation(python: Installation, *, only_python: bool = False) -> Listing:
+    """`only_python` leaves out the other programs and libraries of a conda environment, such as MKL and CUDA."""
+    listing, packages = _conda(python) if python.is_conda and not only_python else _standalone(python)
     for name in [name for name in listing if name.rpartition("/")[0] in packages]:
         if editables.HOOK.fullmatch(name.rpartition("/")[2]):
             del listing[name]
