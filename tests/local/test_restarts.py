@@ -18,6 +18,7 @@ def test_a_gang_restarts_in_place_with_new_ports_and_empty_outputs(yarnml, spec,
     (agent, port), (same_agent, new_port) = map(str.split, result.lines_of("worker:0"))
     assert (agent == same_agent, port == new_port) == (True, False)
     assert "(restarts.on_failure): worker:1 exited with code 3" in result.stderr
+    assert "Went on after a fault at " in result.stderr
     assert sorted(file.name for file in (tmp_path / "out").iterdir()) == ["0-2", "1-2"]
     assert [task["attempt"] for task in yarnml.json("status", result.job_id)["tasks"]] == [2, 2]
 

@@ -8,6 +8,7 @@ from yarnml.protocol.status import JobStatus, TaskStatus
 
 TASK_COLUMNS = ("TASK", "STATE", "HOST", "ATTEMPT", "GPUS", "EXIT")
 _MOST_METRICS = 6
+_LINK_TITLES = {"yarn": "YARN", "page": "Page", "tensorboard": "TensorBoard"}
 
 
 def task_row(task: TaskStatus) -> tuple[str, ...]:
@@ -31,9 +32,7 @@ def describe(status: JobStatus) -> str:
         "Checkpoint": None if status.checkpoint is None else f"step {status.checkpoint}",
         "Progress": progress_line(status),
         "Study": status.search and status.search.study,
-        "YARN": status.links.get("yarn"),
-        "Page": status.links.get("page"),
-        "TensorBoard": status.links.get("tensorboard"),
+        **titled_links(status),
     }
     sections.append(table([(f"{name}:", value) for name, value in facts.items() if value]))
     sections += search_tables(status)
@@ -43,6 +42,10 @@ def describe(status: JobStatus) -> str:
         sections.append(table([TASK_COLUMNS, *map(task_row, status.tasks)]))
     sections += map(str, status.advice)
     return "\n\n".join(sections)
+
+
+def titled_links(status: JobStatus) -> dict[str, str]:
+    return {_LINK_TITLES.get(name, name.upper()): url for name, url in status.links.items()}
 
 
 def service_table(status: JobStatus) -> str:

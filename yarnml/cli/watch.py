@@ -8,7 +8,7 @@ import click
 
 from yarnml.cli.conventions import print_json
 from yarnml.cli.display import Display
-from yarnml.cli.text import service_table
+from yarnml.cli.text import service_table, titled_links
 from yarnml.client.job import Job, follow, why_not_serving
 from yarnml.client.reading.lines import Lines
 from yarnml.client.reading.serving import ServingWait
@@ -32,7 +32,7 @@ def watch(
 
     with display.watching():
         for news in follow(job, with_logs=with_logs, timeout=timeout):
-            notes = [f"{name.upper()}: {url}" for name, url in news.status.links.items()]
+            notes = [f"{title}: {url}" for title, url in titled_links(news.status).items()]
             replicas = (each for service in news.status.services.values() for each in service.replicas)
             notes += (
                 f"SERVING: {each.task}{f', version {each.version},' if each.version else ''} at {each.url}"

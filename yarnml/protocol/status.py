@@ -132,7 +132,7 @@ class Restarted:
 
     def __str__(self) -> str:
         cost = f"restarts.{self.spent}" if self.spent else "no restart spent"
-        return f"Went on after this, at {self.at} ({cost}): {self.cause.message.removesuffix('.')}."
+        return f"Went on after a fault at {self.at} ({cost}): {self.cause.message.removesuffix('.')}."
 
 
 @dataclass(frozen=True)
