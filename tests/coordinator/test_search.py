@@ -260,6 +260,14 @@ def test_a_gang_that_loses_a_container_keeps_the_others_and_asks_for_one():
     assert (search.released, search.outstanding("worker")) == (["worker:a"], 1)
 
 
+def test_a_trial_that_must_run_again_after_one_of_its_tasks_has_ended_names_the_loss():
+    search = Searching(trials=2, roles={"worker": role(instances=3)}, restarts=Restarts(0, 1))
+    search.ready("worker:a", "worker:b", "worker:c").finish("worker:b", 1)
+    search.lose("worker:a").exit("worker:c", None, signal="SIGTERM", stopped=True)
+    search.wait(5)
+    assert [each.cause.kind for each in search.status.restarts] == ["preempted"]
+
+
 def test_containers_that_fail_together_count_once_and_a_search_that_has_stopped_asking_asks_again():
     search = Searching(trials=99, parallel=5).ready("worker:good")
     for wave in "abc":

@@ -30,5 +30,6 @@ class Tenant:
     def handle(self, *batch: events.Event) -> list[instructions.Instruction]:
         given = Coordinator(self.plan, self.state).handle(*batch)
         if any(isinstance(each, instructions.RequestContainers) for each in given) and self.state.fatal is None:
-            given += self.handle(events.Aborted(self.state.now, _HALF_GONE))
+            losses = (fault.cause for fault in self.state.faults if fault.cause.is_clusters)
+            given += self.handle(events.Aborted(self.state.now, next(losses, _HALF_GONE)))
         return given
