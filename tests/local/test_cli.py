@@ -16,7 +16,7 @@ def test_the_json_document_has_its_fields_and_is_the_same_from_every_command(yar
     assert list(submitted) == [
         *("id", "name", "state", "url", "cause", "tasks", "user", "queue", "tags", "submitted_at", "finished_at"),
         *("gpu_seconds", "metrics", "outputs", "links", "waiting", "warnings"),
-        *("restarts", "restarts_spent", "sizes", "checkpoint", "stopped", "step", "progress", "advice"),
+        *("restarts", "restarts_spent", "sizes", "services", "checkpoint", "stopped", "step", "progress", "advice"),
         *("search", "best", "trials"),
     ]
     assert submitted["cause"].items() >= {"task": "worker:0", "kind": "exit", "exit_code": 3, "log_tail": "why"}.items()
