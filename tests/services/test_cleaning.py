@@ -118,6 +118,13 @@ def test_a_job_that_yarn_does_not_know_may_be_another_clusters(yarnml, cluster, 
     assert removed(yarnml, "--older-than=0s") == [("staging", "application_1_0000"), ("store", "blob0")]
 
 
+def test_a_staging_folder_that_never_got_a_byte_goes_unless_it_is_new(yarnml, cluster, store):
+    for name in ("application_2_0001", "application_2_0002"):
+        cluster.put(f"{HOME}/.skein/{name}/.skein.crt", b"")
+    backdate(cluster, f"{HOME}/.skein/application_2_0001", days=1)
+    assert removed(yarnml, "--older-than=0s") == [("staging", "application_2_0001")]
+
+
 def test_a_submission_that_comes_after_the_claims_were_read_keeps_its_files(cluster, store, write, monkeypatch):
     wanted, unwanted = (Blob.of(write(name, name), name) for name in ("wanted", "unwanted"))
     store.upload([wanted, unwanted], Progress())

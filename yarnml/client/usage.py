@@ -13,6 +13,7 @@ from yarnml.protocol.status import JobStatus, from_timestamp
 from yarnml.shipping.claims import Claims, StoredClaim
 
 SUBMISSION_SECONDS = 86400  # how long a submission that has not reached YARN is taken to be on its way
+_FIRST_BYTE_SECONDS = 60  # a driver begins to fill its staging folder at once
 
 
 class Usage:
@@ -59,6 +60,8 @@ class Usage:
                 ended_at = self._ends[job_id]
             elif job_id in self._statuses or _holds_a_plan(folder):
                 ended_at = self._end_of(job_id, modified_at(entry), was_taken_here=False)
+            elif self._now - modified_at(entry) > _FIRST_BYTE_SECONDS and not any(folder.files().values()):
+                ended_at = modified_at(entry)  # a driver died before anything in it could say whose it is
             else:
                 continue
             if ended_at is not None:
