@@ -2,10 +2,12 @@
 
 import atexit
 import gc
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 _ALLOCATIONS = 50_000  # between collections, where Python's default is 700 or 2,000
+_NO_PLUGINS = "PYDANTIC_DISABLE_PLUGINS"
 
 
 def spare_the_collector() -> None:
@@ -23,3 +25,16 @@ def importing() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+@contextmanager
+def without_pydantic_plugins() -> Iterator[None]:
+    """To find them, pydantic reads a file of each installed package. Tasks must not inherit the variable."""
+    if _NO_PLUGINS in os.environ:
+        yield
+        return
+    os.environ[_NO_PLUGINS] = "1"
+    try:
+        yield
+    finally:
+        os.environ.pop(_NO_PLUGINS, None)

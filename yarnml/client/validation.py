@@ -13,12 +13,14 @@ from yarnml.spec.load import Flags, SpecSource, load
 from yarnml.spec.model import Role
 from yarnml.spec.resolved import PLAIN_ROLE, ResolvedSpec
 from yarnml.spec.rules import Finding
+from yarnml.startup import without_pydantic_plugins
 
 
 def validate(source: SpecSource, flags: Flags, *, local: bool = False) -> ResolvedSpec:
     """Raises SpecError with every mistake."""
     config = None if local else HadoopConfig.find()
-    return load(source, flags, config.folder if config else None, _Frameworks())
+    with without_pydantic_plugins():
+        return load(source, flags, config.folder if config else None, _Frameworks())
 
 
 def kinds_of(job: ResolvedSpec) -> dict[str, Kind]:
