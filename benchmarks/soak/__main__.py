@@ -11,9 +11,9 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from benchmarks.harness import applications, hdfs, run, sandbox, sandbox_processes
+from benchmarks.harness import applications, hdfs, sandbox, sandbox_processes
 from benchmarks.soak import leftovers
-from benchmarks.soak.job import LONGEST_SECONDS, Fate, Job
+from benchmarks.soak.job import LONGEST_SECONDS, VICTIMS, Fate, Job
 from benchmarks.soak.verdicts import judge
 
 ROOM = 5  # for jobs of a master with 512 MiB and two tasks with 256, on two nodes
@@ -44,13 +44,13 @@ def crowd(count: int, scratch: Path) -> list[str]:
     return problems + leftovers.lasting(leftovers.running)
 
 
-def series(count: int, seed: int, minutes: float, scratch: Path) -> list[str]:
+def series(count: int, seed: int, victims: list[str], minutes: float, scratch: Path) -> list[str]:
     deadline, problems = time.monotonic() + minutes * 60, []
     blows, endings = Counter(), Counter()
     for number in range(count):
         if time.monotonic() > deadline:
             break
-        job = Job(f"series-{number}", Fate.drawn(random.Random(f"{seed} {number}")), scratch)
+        job = Job(f"series-{number}", Fate.drawn(random.Random(f"{seed} {number}"), victims), scratch)
         job.suffer()
         ending, lies = judge(job)
         problems += report(job, ending, lies + leftovers.lasting(leftovers.running))
@@ -67,15 +67,18 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=200, help="in a row")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--minutes", type=float, default=float("inf"), help="after which the row starts no more")
+    parser.add_argument("--victim", action="append", choices=VICTIMS, help="by default, any")
     options = parser.parse_args()
+    victims = options.victim or list(VICTIMS)
     with sandbox(*(f"--set={key}={value}" for key, value in _SETTINGS.items())) as scratch:
         (scratch / "tmp").mkdir()
         os.environ.update(TMPDIR=str(scratch / "tmp"), XDG_CACHE_HOME=str(scratch / "cache"))  # which `clean` empties
         hdfs().mkdirs("/soak")
         ports = leftovers.ports()
-        problems = crowd(options.at_once, scratch) + series(options.jobs, options.seed, options.minutes, scratch)
+        problems = crowd(options.at_once, scratch) + series(
+            options.jobs, options.seed, victims, options.minutes, scratch
+        )
         problems += (f"something listens on {address}" for address in leftovers.ports() - ports)
-        print(run("yarnml", "clean", "--older-than=0s"))
         problems += leftovers.lasting(leftovers.files)
     problems += (f"process {each.pid} outlived the sandbox" for each in sandbox_processes())
     print("\n".join(problems) or "Every verdict was true, and nothing was left.")

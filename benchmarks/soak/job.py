@@ -42,9 +42,9 @@ class Fate:
     moment: float = 0  # the share of the victim's window that passes first
 
     @classmethod
-    def drawn(cls, dice: random.Random) -> "Fate":
+    def drawn(cls, dice: random.Random, victims: list[str]) -> "Fate":
         code, on_failure, on_cluster_fault = dice.choice((0, 0, 0, 0, 3)), dice.choice((0, 1)), dice.choice((0, 2))
-        return cls(code, on_failure, on_cluster_fault, dice.choice(VICTIMS), dice.random())
+        return cls(code, on_failure, on_cluster_fault, dice.choice(victims), dice.random())
 
 
 class Job:

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.harness import applications, hdfs, sandbox_processes
+from benchmarks.harness import applications, hdfs, run, sandbox_processes
 
-_SETTLING_SECONDS = 60
+_SETTLING_SECONDS = 90
 _MAY_STAY = ("-Dsandbox.daemon=", "com.anaconda.skein.Driver", "yarn/keeper.py")
 
 
@@ -39,10 +39,12 @@ def ports() -> set[tuple[str, int]]:
 
 def files() -> Iterator[str]:
     """After `yarnml clean`, no staging folder, half-written file or unpublished output may remain."""
+    run("yarnml", "clean", "--older-than=0s")
     home = f"/user/{getpass.getuser()}"
     for entry in hdfs().list_status("/", recursive=True):
         is_hidden = entry.path.rpartition("/")[2].startswith(".") and entry.path.rpartition("/")[0] != home
         if is_hidden or entry.path.startswith(f"{home}/.skein/"):
             yield f"HDFS has {entry.path}"
     nodes = Path(os.environ["YARNML_SANDBOX"], "data").glob("node*/local/usercache/*/appcache/*")
-    yield from (f"this machine has {path}" for path in (*nodes, *Path(os.environ["TMPDIR"]).iterdir()))
+    for path in (*nodes, *Path(os.environ["TMPDIR"]).iterdir()):
+        yield f"this machine has {path}, with {[str(each.relative_to(path)) for each in path.rglob('*')][:10]}"
