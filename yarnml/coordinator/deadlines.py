@@ -35,8 +35,7 @@ def spent(state: State, since: float | None, limit: float | None) -> str | None:
 
 def _drop_silent_containers(turn: Turn) -> None:
     state, timeouts = turn.state, turn.plan.timeouts
-    for name in sorted(state.held):
-        container = state.containers[name]
+    for name, container in state.held_containers():
         if limit := spent(state, container.heard_at, timeouts.heartbeat):
             losses.lose(turn, name, causes.of_silence(container, limit))
         elif not (container.ready or container.task) and (limit := spent(state, container.granted_at, timeouts.start)):

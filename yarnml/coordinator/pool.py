@@ -37,7 +37,7 @@ def spread_out(turn: Turn) -> None:
     spread = {name for name, role in turn.plan.roles.items() if role.placement == "spread"}
     if state.has_one_node or not spread:
         return
-    held = [(name, state.containers[name]) for name in sorted(state.held) if state.containers[name].role in spread]
+    held = [(name, each) for name, each in state.held_containers() if each.role in spread]
     for name, container in sorted(held, key=lambda each: (each[1].task is None, each[1].granted_at)):
         container.is_crowding = (container.role, container.host) in taken
         if container.is_crowding and state.now - container.granted_at >= CROWDING_SECONDS:
@@ -66,15 +66,16 @@ def idle(turn: Turn, role: str) -> list[str]:
     """The containers in which a task of the role could start, the best first."""
     state = turn.state
 
-    def is_free(name: str) -> bool:
-        task = state.task_in(name)
-        return state.can_use(name) and (task is None or task.state is TaskState.PENDING)
-
     def order(name: str) -> tuple[bool, bool, bool, float, str]:
         each = state.containers[name]
         return each.ready is None, is_shunned(state, each.host), each.task is None, each.granted_at, name
 
-    return sorted((name for name in state.held if state.containers[name].role == role and is_free(name)), key=order)
+    usable = ((name, each) for name, each in state.held_containers() if each.role == role and not each.doomed)
+    return sorted((name for name, each in usable if _is_free(state, each)), key=order)
+
+
+def _is_free(state: State, container: Container) -> bool:
+    return container.task is None or state.tasks[container.task].state is TaskState.PENDING
 
 
 def seat(turn: Turn, role: str) -> None:
@@ -109,8 +110,7 @@ def lacking(state: State, gang: Gang) -> list[Task]:
 
 def give_back_if_stuck(turn: Turn, gang: Gang) -> None:
     state = turn.state
-    held = sorted(name for name in state.held if state.containers[name].role in gang.roles)
-    held = [name for name in held if (task := state.task_in(name)) is None or task.state is TaskState.PENDING]
+    held = [name for name, each in state.held_containers() if each.role in gang.roles and _is_free(state, each)]
     if held and state.now >= gang.picky_until and pauses_now(turn, gang):
         gang.lacked = dict(Counter(task.role for task in lacking(state, gang)))
         for name in held:
@@ -134,12 +134,11 @@ def pauses_now(turn: Turn, gang: Gang) -> bool:
 def balance(turn: Turn) -> None:
     """Releases what is of no more use, and asks for what is missing."""
     state = turn.state
-    for name in sorted(name for name in state.held if _is_spent(turn, name)):
-        turn.release(name)
+    kept = _release_spent(turn)
     for role, supply in state.supplies.items():
         free = idle(turn, role)
         decoys = {name for name in free if is_decoy(turn, name)}
-        have = sum(1 for name in state.held if state.containers[name].role == role and _counts(turn, name))
+        have = kept[role]
         wanted = _wanted(turn, role, have)
         for name in reversed(free):
             if have - len(decoys) > wanted and name not in decoys and state.task_in(name) is None:
@@ -190,16 +189,17 @@ def _is_over(turn: Turn, task: Task) -> bool:
     return task.state in (TaskState.SUCCEEDED, TaskState.STOPPED) and not is_rerun
 
 
-def _counts(turn: Turn, name: str) -> bool:
-    task = turn.state.task_in(name)
-    return turn.state.can_use(name) and not (task and _is_over(turn, task))
-
-
-def _is_spent(turn: Turn, name: str) -> bool:
-    task = turn.state.task_in(name)
-    if task and task.busy:
-        return False
-    return not _counts(turn, name) or turn.state.phase is not Phase.RUNNING
+def _release_spent(turn: Turn) -> Counter[str]:
+    """Returns how many of each role's containers are still good for a task."""
+    state, kept = turn.state, Counter[str]()
+    for name, container in state.held_containers():
+        task = state.tasks[container.task] if container.task else None
+        is_good = not container.doomed and not (task and _is_over(turn, task))
+        if (task and task.busy) or (is_good and state.phase is Phase.RUNNING):
+            kept[container.role] += is_good
+        else:
+            turn.release(name)
+    return kept
 
 
 def _chance(state: State, gang: Gang, purpose: str) -> float:

@@ -245,6 +245,10 @@ class State:
     def tasks_of(self, *roles: str) -> list[Task]:
         return [task for task in self.tasks.values() if task.active and task.role in roles]
 
+    def held_containers(self) -> list[tuple[str, Container]]:
+        """In the order of their grants. That is also their order in memory, which tells at 10,000 of them."""
+        return [(name, each) for name, each in self.containers.items() if name in self.held]
+
     def is_service(self, gang: Gang) -> bool:
         return gang.roles[0] in self.services
 
