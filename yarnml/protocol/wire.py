@@ -27,6 +27,8 @@ def tls_context(folder: Path, *, server: bool) -> ssl.SSLContext:
     context.verify_mode = ssl.CERT_REQUIRED
     context.load_cert_chain(folder / CERTIFICATE_FILE, folder / KEY_FILE)
     context.load_verify_locations(folder / CERTIFICATE_FILE)
+    if server:
+        context.num_tickets = 0  # no agent resumes a session, and making them is a seventh of a handshake
     return context
 
 
