@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from tests.coordinator.scenario import Scenario, role
 from yarnml.coordinator.dealer import Dealer
 from yarnml.protocol.messages import AskDealer
-from yarnml.protocol.plan import Restart, Restarts
+from yarnml.protocol.plan import Restarts
+from yarnml.protocol.roles import Restart
 
 SHARDS = 12
 

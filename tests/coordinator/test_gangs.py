@@ -5,7 +5,7 @@ from tests.coordinator.scenario import Scenario, role
 from yarnml.coordinator.events import AgentConnected, AgentSaid, ContainerEnded, ContainerGranted
 from yarnml.coordinator.instructions import ReleaseContainer, RequestContainers
 from yarnml.protocol.messages import Exited, Hello, Start
-from yarnml.protocol.plan import Kind
+from yarnml.protocol.roles import Kind
 
 
 def test_nothing_starts_until_the_whole_gang_is_ready_however_long_that_takes():

@@ -2,7 +2,8 @@
 
 from tests.coordinator.scenario import Scenario, role
 from yarnml.protocol import messages
-from yarnml.protocol.plan import Restart, Restarts
+from yarnml.protocol.plan import Restarts
+from yarnml.protocol.roles import Restart
 from yarnml.protocol.variables import HOMES
 
 

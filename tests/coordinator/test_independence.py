@@ -5,7 +5,8 @@ import pytest
 from tests.coordinator.scenario import Scenario, role
 from yarnml.coordinator.events import TookOver
 from yarnml.protocol.messages import Drained, Exited, Start
-from yarnml.protocol.plan import Outlives, Restart, Restarts, Timeouts
+from yarnml.protocol.plan import Outlives, Restarts, Timeouts
+from yarnml.protocol.roles import Restart
 
 ALONE = role(instances=3, starts_alone=True, restart=Restart.ALONE)
 

@@ -6,7 +6,8 @@ from tests.coordinator.scenario import Scenario, role
 from yarnml.coordinator import events
 from yarnml.protocol.messages import Measured, Start
 from yarnml.protocol.metrics import GpuUsage, Readings, Usage
-from yarnml.protocol.plan import Kind, Restarts
+from yarnml.protocol.plan import Restarts
+from yarnml.protocol.roles import Kind
 
 
 def report(job, task, step=None, **values):

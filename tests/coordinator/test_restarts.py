@@ -6,7 +6,8 @@ from tests.coordinator.scenario import Scenario, role
 from yarnml.coordinator.events import AgentDisconnected, AgentSaid, TookOver
 from yarnml.coordinator.instructions import PublishOutputs, Send
 from yarnml.protocol.messages import AskStacks, Evicted, Exited, Stacks, Start, Stop, Unfit, Uploaded, Urgency
-from yarnml.protocol.plan import Kind, OutputPlan, Restart, Restarts, Timeouts
+from yarnml.protocol.plan import OutputPlan, Restarts, Timeouts
+from yarnml.protocol.roles import Kind, Restart
 
 PAIR = {"worker": role(instances=2)}
 MODEL = {"model": OutputPlan("hdfs://nn/m")}

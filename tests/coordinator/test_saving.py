@@ -20,7 +20,8 @@ from yarnml.protocol.messages import (
     Uploaded,
     Urgency,
 )
-from yarnml.protocol.plan import CheckpointPlan, Kind, OutputPlan, Restart, Restarts
+from yarnml.protocol.plan import CheckpointPlan, OutputPlan, Restarts
+from yarnml.protocol.roles import Kind, Restart
 
 MODEL = {"m": OutputPlan("hdfs://nn/m")}
 FOLDER = CheckpointPlan("hdfs://nn/c", keep=2)

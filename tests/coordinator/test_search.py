@@ -9,7 +9,8 @@ from yarnml.coordinator.search.search import Search
 from yarnml.protocol import messages, tensorboard
 from yarnml.protocol.checkpoints import Checkpoint, Part
 from yarnml.protocol.metrics import Readings
-from yarnml.protocol.plan import Kind, Restarts, RolePlan, Timeouts
+from yarnml.protocol.plan import Restarts, RolePlan, Timeouts
+from yarnml.protocol.roles import Kind
 from yarnml.protocol.search import Dimension, Question, SearchPlan
 from yarnml.protocol.status import Cause, Trial, TrialState
 

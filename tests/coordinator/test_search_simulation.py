@@ -10,7 +10,8 @@ from yarnml.coordinator.search.search import Search
 from yarnml.protocol import messages
 from yarnml.protocol.checkpoints import Checkpoint, Part
 from yarnml.protocol.metrics import Readings
-from yarnml.protocol.plan import JobPlan, Kind, Restarts, Timeouts
+from yarnml.protocol.plan import JobPlan, Restarts, Timeouts
+from yarnml.protocol.roles import Kind
 from yarnml.protocol.search import Dimension, Question, SearchPlan
 
 

@@ -9,7 +9,7 @@ from yarnml.coordinator import events, instructions
 from yarnml.coordinator.replicas import is_healthy
 from yarnml.coordinator.state import Phase, Stage
 from yarnml.protocol import messages
-from yarnml.protocol.plan import Kind, Restart
+from yarnml.protocol.roles import Kind, Restart
 from yarnml.protocol.service import ServicePlan, Version
 
 SCHEDULES = 300

@@ -5,7 +5,8 @@ import pytest
 from tests.coordinator.scenario import Scenario, role
 from yarnml.coordinator import events, replicas
 from yarnml.protocol import messages
-from yarnml.protocol.plan import Kind, Restart, Restarts
+from yarnml.protocol.plan import Restarts
+from yarnml.protocol.roles import Kind, Restart
 from yarnml.protocol.service import ServicePlan, Version
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 
 from tests.coordinator.world import World
 from yarnml.coordinator import coordinator
-from yarnml.protocol.plan import Kind
+from yarnml.protocol.roles import Kind
 
 SCHEDULES = 5000
 

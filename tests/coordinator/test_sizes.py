@@ -5,7 +5,8 @@ import json
 from tests.coordinator.scenario import Scenario, role
 from yarnml.coordinator.events import AgentDisconnected, ScaleOrdered
 from yarnml.protocol.messages import Start, Stop, Urgency
-from yarnml.protocol.plan import Kind, Restarts, Timeouts
+from yarnml.protocol.plan import Restarts, Timeouts
+from yarnml.protocol.roles import Kind
 
 ELASTIC = {"worker": role(instances=2, max_instances=4)}
 

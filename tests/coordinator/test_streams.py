@@ -3,7 +3,8 @@
 from tests.coordinator.scenario import Scenario, role
 from yarnml.coordinator.dealer import Dealer
 from yarnml.protocol.messages import AskDealer, Start
-from yarnml.protocol.plan import Restart, Restarts
+from yarnml.protocol.plan import Restarts
+from yarnml.protocol.roles import Restart
 
 
 class Meeting(Scenario):

@@ -3,7 +3,8 @@ import pytest
 from tests.coordinator.scenario import Scenario, role
 from yarnml.protocol import tensorboard
 from yarnml.protocol.messages import Start
-from yarnml.protocol.plan import Kind, Restart, Restarts, RolePlan, Timeouts
+from yarnml.protocol.plan import Restarts, RolePlan, Timeouts
+from yarnml.protocol.roles import Kind, Restart
 
 BOARD = RolePlan(tensorboard.COMMAND, kind=Kind.SIDECAR, restart=Restart.ALONE, starts_alone=True)
 ROLES = {"worker": role(), "tensorboard": BOARD}

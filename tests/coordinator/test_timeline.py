@@ -1,6 +1,7 @@
 from tests.coordinator.scenario import Scenario, role
 from yarnml.coordinator import events
-from yarnml.protocol.plan import Restart, Restarts
+from yarnml.protocol.plan import Restarts
+from yarnml.protocol.roles import Restart
 
 
 def lane(job, *roles):

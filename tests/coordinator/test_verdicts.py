@@ -4,7 +4,8 @@ from tests.coordinator.scenario import Scenario, role
 from yarnml.coordinator.events import Aborted, AgentDisconnected, ContainerEnded, OutputsPublished
 from yarnml.coordinator.instructions import Finish, PublishOutputs
 from yarnml.protocol.messages import Evicted, Stop, Upload, Uploaded
-from yarnml.protocol.plan import Kind, OutputPlan
+from yarnml.protocol.plan import OutputPlan
+from yarnml.protocol.roles import Kind
 from yarnml.protocol.status import Cause
 
 MODEL = {"model": OutputPlan("hdfs://nn/models/m")}

@@ -15,7 +15,8 @@ from yarnml.coordinator.state import State
 from yarnml.protocol import messages
 from yarnml.protocol.checkpoints import Checkpoint, Part
 from yarnml.protocol.codec import decode, encode
-from yarnml.protocol.plan import CheckpointPlan, JobPlan, Kind, Outlives, OutputPlan, Restart, Restarts, Timeouts
+from yarnml.protocol.plan import CheckpointPlan, JobPlan, Outlives, OutputPlan, Restarts, Timeouts
+from yarnml.protocol.roles import Kind, Restart
 from yarnml.protocol.status import Cause
 
 LONGEST_SECONDS = 1200

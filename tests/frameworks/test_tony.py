@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from tests.coordinator.scenario import Scenario, role
 from yarnml.protocol.messages import Prepare, Ready, Start
-from yarnml.protocol.plan import Kind, Restart, Restarts
+from yarnml.protocol.plan import Restarts
 from yarnml.protocol.ports import PortUse
+from yarnml.protocol.roles import Kind, Restart
 
 SERVER, SIDECAR = role(kind=Kind.SERVER), role(kind=Kind.SIDECAR)
 

@@ -14,7 +14,7 @@ from yarnml.agent.workspace import Workspace
 from yarnml.protocol.codec import encode
 from yarnml.protocol.inputs import DATA_SETTINGS, FAILURE_SUFFIX, LISTINGS, DataSettings
 from yarnml.protocol.messages import Prepare
-from yarnml.protocol.plan import variable_name
+from yarnml.protocol.variables import variable_name
 
 _CACHE = "yarnml-data"
 _HELPER = "yarnml.data.as_folder"

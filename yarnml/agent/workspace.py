@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from yarnml.protocol.messages import Run, Start
-from yarnml.protocol.plan import NODE_LIBRARY_PATH, SHARE_GPUS, Payload, variable_name
-from yarnml.protocol.variables import IN_FILE, LISTS, is_too_long
+from yarnml.protocol.plan import NODE_LIBRARY_PATH, SHARE_GPUS, Payload
+from yarnml.protocol.variables import IN_FILE, LISTS, is_too_long, variable_name
 from yarnml.unpack import BadArchive, unpack
 
 _LARGEST_COPY_BYTES = 64 << 20

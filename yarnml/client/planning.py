@@ -17,7 +17,6 @@ from yarnml.protocol.plan import (
     CheckpointPlan,
     Docker,
     JobPlan,
-    Kind,
     Network,
     Outlives,
     OutputPlan,
@@ -26,6 +25,7 @@ from yarnml.protocol.plan import (
     Timeouts,
 )
 from yarnml.protocol.ports import PortRange
+from yarnml.protocol.roles import Kind
 from yarnml.protocol.search import typed
 from yarnml.protocol.service import HealthCheck, ServicePlan
 from yarnml.protocol.units import parse_duration

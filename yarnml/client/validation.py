@@ -8,7 +8,7 @@ from yarnml.frameworks import FRAMEWORKS
 from yarnml.frameworks.base import RoleOutline
 from yarnml.hadoop.config import HadoopConfig
 from yarnml.protocol import tensorboard
-from yarnml.protocol.plan import Kind, Restart
+from yarnml.protocol.roles import Kind, Restart
 from yarnml.spec.load import Flags, SpecSource, load
 from yarnml.spec.model import Role
 from yarnml.spec.resolved import PLAIN_ROLE, ResolvedSpec

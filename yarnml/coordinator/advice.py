@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from yarnml.coordinator.state import State, Task
 from yarnml.protocol.metrics import Usage
-from yarnml.protocol.plan import JobPlan, Kind, RolePlan
+from yarnml.protocol.plan import JobPlan, RolePlan
+from yarnml.protocol.roles import Kind
 from yarnml.protocol.status import Advice, TaskState, some_of
 from yarnml.protocol.units import counted, format_duration, format_memory
 

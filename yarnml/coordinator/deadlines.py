@@ -5,7 +5,7 @@ from yarnml.coordinator.report import granted_against_asked
 from yarnml.coordinator.state import Fault, Gang, Phase, Stage, State, Task
 from yarnml.coordinator.turn import Turn
 from yarnml.protocol.messages import AskStacks, Urgency
-from yarnml.protocol.plan import Kind
+from yarnml.protocol.roles import Kind
 from yarnml.protocol.status import Cause, TaskState, some_of
 from yarnml.protocol.units import format_duration
 

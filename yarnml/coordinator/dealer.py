@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from yarnml.coordinator.state import State
 from yarnml.coordinator.streams import Leases, Meetings, Reader
-from yarnml.protocol.inputs import readers_with
 from yarnml.protocol.messages import AskDealer
+from yarnml.protocol.roles import readers_with
 from yarnml.protocol.status import TaskState
 
 _READ_TWICE = (

@@ -8,7 +8,7 @@ from yarnml.coordinator.instructions import Finish, PublishOutputs
 from yarnml.coordinator.state import Fault, Phase, Stage, State, Task
 from yarnml.coordinator.turn import Turn
 from yarnml.protocol.messages import Upload, Urgency
-from yarnml.protocol.plan import Kind
+from yarnml.protocol.roles import Kind
 from yarnml.protocol.status import Cause, TaskState
 
 

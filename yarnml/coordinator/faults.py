@@ -6,7 +6,7 @@ from yarnml.coordinator import causes, ending, gangs, pool, replicas, timeline
 from yarnml.coordinator.state import Fault, Phase, Stage, State, Task
 from yarnml.coordinator.turn import Turn
 from yarnml.frameworks import FRAMEWORKS
-from yarnml.protocol.plan import Kind, Restart
+from yarnml.protocol.roles import Kind, Restart
 from yarnml.protocol.status import Cause, Restarted, TaskState, to_timestamp
 
 _RACE_SECONDS = 1  # a peer's exit can overtake the news of the lost container that caused it

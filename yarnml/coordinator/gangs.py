@@ -7,7 +7,7 @@ from yarnml.coordinator.launch import start_messages
 from yarnml.coordinator.state import Gang, Stage, State, Task
 from yarnml.coordinator.turn import Turn
 from yarnml.protocol.messages import Start, Urgency
-from yarnml.protocol.plan import Kind, Restart
+from yarnml.protocol.roles import Kind, Restart
 from yarnml.protocol.status import TaskState, some_of
 from yarnml.protocol.variables import HOMES, IN_FILE, LISTS, is_too_long
 

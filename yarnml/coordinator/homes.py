@@ -9,7 +9,7 @@ from collections import defaultdict
 from itertools import count
 
 from yarnml.coordinator.state import Gang, State, Task
-from yarnml.protocol.inputs import readers_with
+from yarnml.protocol.roles import readers_with
 
 
 def assign(state: State, gang: Gang, starting: list[Task]) -> None:

@@ -8,7 +8,8 @@ from yarnml.frameworks import FRAMEWORKS
 from yarnml.frameworks.base import Layout, Member, thread_settings
 from yarnml.protocol import tensorboard
 from yarnml.protocol.messages import Prepare, Ready, Run, Start
-from yarnml.protocol.plan import JobPlan, Kind, RolePlan
+from yarnml.protocol.plan import JobPlan, RolePlan
+from yarnml.protocol.roles import Kind
 from yarnml.protocol.status import TaskState
 from yarnml.protocol.variables import CLUSTER, HOMES
 

@@ -4,7 +4,7 @@ from yarnml.coordinator import causes, ending, faults, pool
 from yarnml.coordinator.events import ContainerEnded
 from yarnml.coordinator.state import Fault, Stage, Task
 from yarnml.coordinator.turn import Turn
-from yarnml.protocol.plan import Kind
+from yarnml.protocol.roles import Kind
 from yarnml.protocol.status import Cause, TaskState
 
 # An idle skein master asks YARN every 5 s, and the node must have told YARN first.

@@ -6,7 +6,8 @@ from yarnml.coordinator.turn import Turn
 from yarnml.protocol.board import MOST_NAMES, PROGRESS, STEP
 from yarnml.protocol.inputs import LOAD
 from yarnml.protocol.messages import Measured
-from yarnml.protocol.plan import JobPlan, Kind
+from yarnml.protocol.plan import JobPlan
+from yarnml.protocol.roles import Kind
 from yarnml.protocol.status import TaskState
 
 

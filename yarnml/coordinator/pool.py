@@ -9,7 +9,7 @@ from collections import Counter
 from yarnml.coordinator.instructions import RequestContainers
 from yarnml.coordinator.state import Container, Gang, Phase, Stage, State, Task
 from yarnml.coordinator.turn import Turn
-from yarnml.protocol.plan import Restart
+from yarnml.protocol.roles import Restart
 from yarnml.protocol.status import TaskState
 
 MOST_DUDS = 3

@@ -7,7 +7,8 @@ from yarnml.coordinator import advice, launch, measures, pool, saving
 from yarnml.coordinator.service_report import service_status, service_waits_for
 from yarnml.coordinator.state import Gang, Phase, Stage, State, Task
 from yarnml.protocol import tensorboard
-from yarnml.protocol.plan import JobPlan, Kind, RolePlan
+from yarnml.protocol.plan import JobPlan, RolePlan
+from yarnml.protocol.roles import Kind
 from yarnml.protocol.status import JobState, JobStatus, Size, TaskState, TaskStatus, some_of, to_timestamp
 from yarnml.protocol.units import counted, format_duration
 

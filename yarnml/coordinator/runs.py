@@ -9,7 +9,7 @@ from yarnml.coordinator.state import Fault, Phase, Stage, Task
 from yarnml.coordinator.turn import Turn
 from yarnml.frameworks import FRAMEWORKS
 from yarnml.protocol import messages
-from yarnml.protocol.plan import Kind, Restart
+from yarnml.protocol.roles import Kind, Restart
 from yarnml.protocol.status import Cause, TaskState
 
 

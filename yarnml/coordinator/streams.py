@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from yarnml.coordinator.state import State
-from yarnml.protocol.inputs import readers_with
 from yarnml.protocol.messages import Run
 from yarnml.protocol.offsets import Offsets, Span, marks_of, packed, unpacked
+from yarnml.protocol.roles import readers_with
 
 _OUT_OF_STEP = (
     "This rank is out of step with the others. Each must take the same number of batches, and all must restart "

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from yarnml.coordinator.instructions import Instruction, ReleaseContainer, Send
 from yarnml.coordinator.state import Gang, State, Task
 from yarnml.protocol.messages import MasterMessage, Stop, Urgency
-from yarnml.protocol.plan import JobPlan, Kind
+from yarnml.protocol.plan import JobPlan
+from yarnml.protocol.roles import Kind
 
 _MOST_WARNINGS = 100
 

@@ -26,8 +26,8 @@ from yarnml.data.scanner import Scanner
 from yarnml.errors import UsageError, suggestion
 from yarnml.protocol.asking import has_agent
 from yarnml.protocol.inputs import KAFKA_SCHEME, DataSettings, InputPlan
-from yarnml.protocol.plan import variable_name
 from yarnml.protocol.units import parse_memory
+from yarnml.protocol.variables import variable_name
 
 if TYPE_CHECKING:
     from yarnml.data.kafka.stream import Stream

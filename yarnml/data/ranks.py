@@ -5,7 +5,7 @@ import os
 from contextlib import suppress
 
 from yarnml.errors import UsageError
-from yarnml.protocol.inputs import readers_with
+from yarnml.protocol.roles import readers_with
 from yarnml.protocol.variables import CLUSTER, HOMES, whole
 
 _VARIABLES = (

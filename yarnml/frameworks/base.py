@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from yarnml.errors import Key, suggestion
-from yarnml.protocol.inputs import readers_with
-from yarnml.protocol.plan import JobPlan, Kind, Restart, RolePlan
 from yarnml.protocol.ports import PortUse
+from yarnml.protocol.roles import Kind, Restart, readers_with
 from yarnml.protocol.shared_texts import SharedTexts
+
+if TYPE_CHECKING:
+    from yarnml.protocol.plan import JobPlan, RolePlan
 
 Variables = dict[str, str]
 
@@ -45,7 +48,7 @@ class Layout:
     job_id: str
     attempt: int
     most_restarts: int = 0
-    roles: Mapping[str, RolePlan] = field(default_factory=dict)  # all the job's, whether they run now or not
+    roles: Mapping[str, "RolePlan"] = field(default_factory=dict)  # all the job's, whether they run now or not
     departed: Sequence[Member] = ()  # of the roles that have finished
     shared: SharedTexts = field(default_factory=SharedTexts)  # for whatever grows with the job
 
@@ -114,11 +117,11 @@ class Framework:
     def port_use(self, role: str, is_first: bool) -> PortUse:
         return PortUse.OWN
 
-    def role_with_second_port(self, plan: JobPlan) -> str | None:
+    def role_with_second_port(self, plan: "JobPlan") -> str | None:
         """Its first task serves a page there, to which the job links."""
         return None
 
-    def argv(self, name: str, role: RolePlan) -> list[str]:
+    def argv(self, name: str, role: "RolePlan") -> list[str]:
         return role.argv
 
     def handed_on(self, role: str) -> tuple[str, str] | None:

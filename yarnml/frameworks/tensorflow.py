@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 
 from yarnml.errors import Key
 from yarnml.frameworks.base import Framework, Layout, Member, RoleOutline, Variables
-from yarnml.protocol.plan import Kind, Restart
 from yarnml.protocol.ports import PortUse
+from yarnml.protocol.roles import Kind, Restart
 
 _TRAINERS = ("chief", "worker", "ps")
 

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from yarnml.errors import Key
 from yarnml.frameworks.base import Framework, Layout, Member, RoleOutline, Variables, as_text
@@ -10,8 +11,11 @@ from yarnml.frameworks.horovod import Horovod
 from yarnml.frameworks.mxnet import MXNet
 from yarnml.frameworks.pytorch import PyTorch
 from yarnml.frameworks.tensorflow import tf_config
-from yarnml.protocol.plan import JobPlan, Kind, RolePlan
 from yarnml.protocol.ports import PortUse
+from yarnml.protocol.roles import Kind
+
+if TYPE_CHECKING:
+    from yarnml.protocol.plan import JobPlan, RolePlan
 
 AM = "am"  # the role for what TonY runs in its ApplicationMaster: preprocessing, or a job with no roles
 TENSORBOARD = "tensorboard"
@@ -79,14 +83,14 @@ class Tony(Framework):
         for member, processes in super().environments(layout):
             yield member, processes[0]
 
-    def role_with_second_port(self, plan: JobPlan) -> str | None:
+    def role_with_second_port(self, plan: "JobPlan") -> str | None:
         if plan.tensorboard:
             return None
         if TENSORBOARD in plan.roles and "TB_LOG_DIR" in plan.roles[TENSORBOARD].env:
             return TENSORBOARD
         return AM if list(plan.roles) == [AM] else next((n for n in ("chief", "worker") if n in plan.roles), None)
 
-    def argv(self, name: str, role: RolePlan) -> list[str]:
+    def argv(self, name: str, role: "RolePlan") -> list[str]:
         if role.preload:
             return role.argv
         script = _PRELUDE + ("export HOME=$PWD\n" if name == AM else "")
@@ -100,7 +104,7 @@ class Tony(Framework):
 
 
 class TonyStandalone(Tony):
-    def role_with_second_port(self, plan: JobPlan) -> str | None:
+    def role_with_second_port(self, plan: "JobPlan") -> str | None:
         return AM if list(plan.roles) == [AM] else None
 
 

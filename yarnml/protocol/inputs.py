@@ -14,11 +14,6 @@ DEFAULT_CACHE_MIB = 10 << 10
 _BUILT_IN = ("hdfs:", "viewfs:", "file:", "/")
 
 
-def readers_with(role: str) -> tuple[str, ...]:
-    """The roles whose tasks share an input's rows with this one's."""
-    return ("chief", "worker") if role in ("chief", "worker") else (role,)
-
-
 @dataclass(frozen=True)
 class KafkaPlan:
     servers: str

@@ -1,12 +1,12 @@
 """A job as its master receives it: the spec with every default, parameter and path resolved. It holds no secret."""
 
-import enum
 from dataclasses import dataclass, field
 from typing import Any
 
 from yarnml.protocol import tensorboard
 from yarnml.protocol.inputs import InputPlan
 from yarnml.protocol.ports import DEFAULT_PORTS, PortRange
+from yarnml.protocol.roles import Kind, Restart
 from yarnml.protocol.search import SearchPlan
 from yarnml.protocol.service import ServicePlan
 
@@ -29,21 +29,6 @@ EDITABLES = "editables"  # the folder in a container for packages that were inst
 YARNML_SOURCE = "yarnml.zip"  # in the launcher bundle, for tasks whose Python lacks these packages
 TEMPLATES = "templates"  # the folder in the launcher bundle for the tracking page
 LENT_PACKAGES = ("yarnml", "portalocker", "mfusepy")
-
-
-class Kind(str, enum.Enum):
-    TASK = "task"  # the job waits for it
-    SERVER = "server"  # stopped at the end; its failure fails the job
-    SIDECAR = "sidecar"  # stopped at the end; its failure only warns
-    SERVICE = "service"  # kept healthy until `yarnml stop`
-
-
-class Restart(str, enum.Enum):
-    """What must start again when a task of a role fails."""
-
-    GANG = "gang"
-    IN_PLACE = "in_place"  # the task alone, for as long as it can keep its address
-    ALONE = "alone"
 
 
 @dataclass(frozen=True)
@@ -228,8 +213,3 @@ class JobPlan:
     @property
     def trial_roles(self) -> dict[str, RolePlan]:
         return {name: role for name, role in self.roles.items() if not role.is_tensorboard}
-
-
-def variable_name(prefix: str, name: str) -> str:
-    """The variable that carries an input or an output, such as YARNML_OUTPUT_MODEL."""
-    return f"YARNML_{prefix}_{name.upper().replace('-', '_')}"

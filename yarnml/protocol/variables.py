@@ -12,6 +12,11 @@ IN_FILE = "@"  # then a path, in place of a list too long for a variable. It is 
 _LONGEST_BYTES = 128 << 10  # Linux's MAX_ARG_STRLEN, with the name, the = and the closing NUL
 
 
+def variable_name(prefix: str, name: str) -> str:
+    """The variable that carries an input or an output, such as YARNML_OUTPUT_MODEL."""
+    return f"YARNML_{prefix}_{name.upper().replace('-', '_')}"
+
+
 def is_too_long(name: str, value: str) -> bool:
     return len(f"{name}={value}".encode()) >= _LONGEST_BYTES
 

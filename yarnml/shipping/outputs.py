@@ -5,8 +5,9 @@ from contextlib import ExitStack
 
 from yarnml.errors import YarnmlError
 from yarnml.hadoop.storage import Location
-from yarnml.protocol.plan import OutputPlan, variable_name
+from yarnml.protocol.plan import OutputPlan
 from yarnml.protocol.status import some_of
+from yarnml.protocol.variables import variable_name
 
 # The underscore hides these from Spark, Hive and pyarrow.
 CONFLICTS = "_conflicts"

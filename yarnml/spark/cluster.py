@@ -20,8 +20,9 @@ from pyspark.sql.streaming.query import StreamingQuery
 
 from yarnml.client.credentials import Credentials
 from yarnml.errors import ClusterError, UsageError, WaitTimeout, YarnmlError
-from yarnml.protocol.plan import JobPlan, Kind
+from yarnml.protocol.plan import JobPlan
 from yarnml.protocol.ports import is_loopback_name
+from yarnml.protocol.roles import Kind
 from yarnml.protocol.status import JobState, JobStatus, TaskState, some_of
 from yarnml.protocol.units import counted, format_duration
 from yarnml.spark import partitions

@@ -12,7 +12,8 @@ from yarnml.errors import UsageError, suggestion
 from yarnml.frameworks import FRAMEWORKS
 from yarnml.frameworks.base import RoleOutline
 from yarnml.hadoop.identity import current_user
-from yarnml.protocol.plan import JobPlan, Kind, Restarts, RolePlan, Timeouts
+from yarnml.protocol.plan import JobPlan, Restarts, RolePlan, Timeouts
+from yarnml.protocol.roles import Kind
 from yarnml.spark import partitions
 from yarnml.spark.capacity import Capacity
 from yarnml.spark.cluster import FEED_TIMEOUT, Cluster

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from yarnml.errors import Key, suggestion
-from yarnml.protocol.plan import variable_name
 from yarnml.protocol.units import parse_duration
+from yarnml.protocol.variables import variable_name
 from yarnml.spec.model import ARCHIVE_SUFFIXES, source_name
 from yarnml.spec.python_call import as_python_call
 from yarnml.spec.python_choice import Python

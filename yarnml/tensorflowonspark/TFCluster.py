@@ -11,7 +11,7 @@ from pyspark import RDD, SparkContext
 from pyspark.sql import DataFrame
 from pyspark.sql.streaming.query import StreamingQuery
 
-from yarnml.protocol.plan import Kind
+from yarnml.protocol.roles import Kind
 from yarnml.spark.starting import job_plan, role_plan
 from yarnml.tensorflowonspark import reservation
 from yarnml.tensorflowonspark._driver import Nodes

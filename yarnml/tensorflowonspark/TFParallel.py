@@ -7,7 +7,7 @@ from typing import Any
 from pyspark import SparkContext
 
 from yarnml.errors import UsageError
-from yarnml.protocol.plan import Kind
+from yarnml.protocol.roles import Kind
 from yarnml.spark.capacity import Capacity
 from yarnml.spark.cluster import Cluster
 from yarnml.spark.node import current

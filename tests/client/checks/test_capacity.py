@@ -3,7 +3,8 @@ import pytest
 from tests.coordinator.scenario import role
 from yarnml.client.checks.capacity import Capacity, refusals
 from yarnml.hadoop.resource_manager import GPUS, MEMORY, VCORES, Node, Queue
-from yarnml.protocol.plan import JobPlan, Kind
+from yarnml.protocol.plan import JobPlan
+from yarnml.protocol.roles import Kind
 
 
 def node(gib, gpus, label=""):

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from yarnml.errors import Key, suggestion
 from yarnml.hadoop.config import HadoopConfig
 from yarnml.hadoop.resource_manager import GPUS, MEMORY, VCORES, Amounts, Node, Queue, ResourceManager, in_words
-from yarnml.protocol.plan import JobPlan, Kind, RolePlan
+from yarnml.protocol.plan import JobPlan, RolePlan
+from yarnml.protocol.roles import Kind
 
 _KEYS = {MEMORY: "memory", VCORES: "vcores", GPUS: "gpus"}
 _SETTINGS = {

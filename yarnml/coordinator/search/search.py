@@ -15,7 +15,8 @@ from yarnml.coordinator.turn import Turn
 from yarnml.protocol import tensorboard
 from yarnml.protocol.checkpoints import Checkpoint
 from yarnml.protocol.messages import Measured
-from yarnml.protocol.plan import CheckpointPlan, JobPlan, Kind
+from yarnml.protocol.plan import CheckpointPlan, JobPlan
+from yarnml.protocol.roles import Kind
 from yarnml.protocol.search import Curve
 from yarnml.protocol.status import Cause, Trial, TrialState
 

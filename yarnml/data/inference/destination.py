@@ -10,7 +10,7 @@ from yarnml.data.source import absolute
 from yarnml.errors import UsageError
 from yarnml.hadoop.storage import Location
 from yarnml.protocol.asking import has_agent
-from yarnml.protocol.plan import variable_name
+from yarnml.protocol.variables import variable_name
 
 _SCHEMES = ("hdfs:", "viewfs:", "file:")
 
