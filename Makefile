@@ -16,6 +16,7 @@ prerequisites:
 	@sh .ci/prerequisites "$(PYTHON)"
 
 .venv/installed: pyproject.toml constraints.txt | prerequisites
+	@echo "Installing into .venv. The first time, this fetches TensorFlow and Spark, and takes a few minutes."
 	"$(PYTHON)" -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[demo,dev]"
 	@touch $@
