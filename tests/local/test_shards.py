@@ -14,6 +14,8 @@ import json, os, pathlib, sys, time, yarnml.data
 from yarnml import checkpoint
 rank, ranks = int(os.environ["YARNML_INDEX"]), len(json.loads(os.environ["YARNML_CLUSTER"])["worker"])
 last = checkpoint.latest()
+if ranks == 2 and not last:  # the third container was late, and the gang is about to grow
+    time.sleep(600)
 seen = [row for part in last.folder.glob("*/seen") for row in json.loads(part.read_text())] if last and not rank else []
 train, step = yarnml.data.open("train", shuffle=True, position=last), last.step if last else 0
 for epoch in range(train.epoch, 2):
@@ -23,7 +25,7 @@ for epoch in range(train.epoch, 2):
             with checkpoint.save(step, part=rank, parts=ranks) as folder:
                 (folder / "seen").write_text(json.dumps(seen))
                 train.save_position(folder)
-        if step == {"1": 10, "2": 31}.get(os.environ["YARNML_ATTEMPT"]):
+        if step == {0: 10, 7: 31}.get(last.step if last else 0):
             print("waiting at", step, os.getpid())
             time.sleep(600)
 print("seen", json.dumps(seen))

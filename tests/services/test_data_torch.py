@@ -108,7 +108,8 @@ def test_the_example_trains_on_rows_sorted_by_label_and_sees_each_once_through_a
     def saves_after(step):
         return eventually(lambda: (saved := yarnml.json("status", job_id)["checkpoint"] or 0) > step and saved)
 
-    saved = saves_after(0)
+    yarnml.wait_for_log(job_id, "Rank 2 starts")  # the first gang may have had only two
+    saved = saves_after(yarnml.json("status", job_id)["checkpoint"] or 0)
     os.kill(int(re.findall(r"in process (\d+)", yarnml("logs", job_id).stdout)[-1]), signal.SIGKILL)
     saves_after(saved + 100)
     yarnml("scale", job_id, "worker", 2)

@@ -208,6 +208,8 @@ import json, os, time, yarnml.data
 from yarnml import checkpoint
 rank, ranks = int(os.environ["YARNML_INDEX"]), len(json.loads(os.environ["YARNML_CLUSTER"])["worker"])
 last = checkpoint.latest()
+if ranks == 2 and not last:  # the third container was late, and the gang is about to grow
+    time.sleep(600)
 seen = [row for part in last.folder.glob("*/seen") for row in json.loads(part.read_text())] if last and not rank else []
 events, step = yarnml.data.open("events", shuffle=True, position=last), last.step if last else 0
 def save():
@@ -219,7 +221,7 @@ for batch in events.batches(5, linger=0.2):
     seen, step = seen + batch["id"].to_pylist(), step + 1
     if step % 7 == 0:
         save()
-    if step == 10 and os.environ["YARNML_ATTEMPT"] == "1":
+    if step == 10 and not last:
         print("waiting", os.getpid())
         time.sleep(600)
 save()
