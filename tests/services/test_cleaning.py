@@ -1,5 +1,6 @@
 import getpass
 import hashlib
+import json
 import time
 
 import psutil
@@ -10,6 +11,7 @@ from yarnml.client import cleaning
 from yarnml.client.usage import Usage
 from yarnml.hadoop.storage import Location
 from yarnml.progress import Progress
+from yarnml.protocol.codec import encode
 from yarnml.shipping.archive import Blob
 from yarnml.shipping.claims import Claim, Submitter
 from yarnml.shipping.store import Store
@@ -94,17 +96,18 @@ def test_a_killed_jobs_leavings_go_and_a_live_job_loses_nothing(yarnml, spec, wr
     )
 
 
-def test_a_submission_on_its_way_keeps_its_files_and_one_that_died_does_not(yarnml, cluster, store):
+def test_a_submission_on_its_way_keeps_its_files_and_one_that_died_does_not(yarnml, cluster):
     def partial(name):
         return f".{name}.{'0' * 32}.partial"
 
     here = Submitter.this_process()
     submitters = {"working": here, "killed": Submitter(here.machine, 1 << 30), "far": Submitter("another", 1 << 30)}
     for name, submitter in {**submitters, "stale": here}.items():
-        claim = store.claims.make(Claim([name], [], [], submitter))
+        # Not by `make`, whose file is closed later, which would undo the backdating.
+        cluster.put(f"{HOME}/.yarnml/claims/{name}.json", json.dumps(encode(Claim([name], [], [], submitter))).encode())
         cluster.put(f"{STORE}/{partial(name)}", b"")
         cluster.put(f"{STORE}/{name}", b"")
-    backdate(cluster, f"{HOME}/.yarnml/claims/{claim}.json", days=2)
+    backdate(cluster, f"{HOME}/.yarnml/claims/stale.json", days=2)
     expected = [("store", "stale"), ("upload", partial("killed")), ("upload", partial("stale"))]
     assert removed(yarnml, "--older-than=0s") == expected
 
