@@ -122,33 +122,30 @@ class Location:
 
     def write_atomically(self, chunks: Iterable[bytes], *, replace_existing: bool = True) -> None:
         """A reader sees the whole file or none of it, whenever the writer dies."""
-        partial = self._partial()
-        try:
+        with self._replacing(replace_existing) as partial:
             partial.write(chunks)
-            partial.rename(self, replace_existing=replace_existing)
-        except BaseException:
-            with suppress(ClusterError):
-                partial.remove()
-            raise
 
-    def write_promptly(self, data: bytes) -> None:
-        """As `write_atomically`, but done once the file can be read, and not once HDFS has closed it.
+    def write_promptly(self, data: bytes, *, replace_existing: bool = True) -> None:
+        """As `write_atomically`, but done once the file can be read."""
+        with self._replacing(replace_existing) as partial:
+            partial.write_until_readable(data)
+
+    def write_until_readable(self, data: bytes) -> None:
+        """Does not wait for HDFS to close the file.
 
         Closing sleeps for half a second unless the block has been reported already, which takes milliseconds. So it
         goes on in a thread, for which the process waits at its exit, and the file's time changes once more.
         """
-        partial = self._partial()
         with self._access("write") as fs:
-            file = fs.open(partial.path, "wb")
+            file = fs.open(self.path, "wb")
             file.write(data)
             pool = ThreadPoolExecutor(1)
             closed = pool.submit(file.close)
             pool.shutdown(wait=False)
-            while not wait([closed], _READABLE_SECONDS).done and not partial._holds(data):
+            while not wait([closed], _READABLE_SECONDS).done and not self._holds(data):
                 pass
             if closed.done():
                 closed.result()
-        partial.rename(self, replace_existing=True)
 
     def rename(self, target: "Location", *, replace_existing: bool = False) -> None:
         """Raises FileExistsError if the target is in the way."""
@@ -159,6 +156,17 @@ class Location:
         """With all that is below it. What is already gone is no error."""
         with self._access("remove") as fs, suppress(FileNotFoundError):
             fs.remove(self.path)
+
+    @contextmanager
+    def _replacing(self, replace_existing: bool) -> Iterator["Location"]:
+        partial = self._partial()
+        try:
+            yield partial
+            partial.rename(self, replace_existing=replace_existing)
+        except BaseException:
+            with suppress(ClusterError):
+                partial.remove()
+            raise
 
     def _holds(self, data: bytes) -> bool:
         with suppress(ClusterError):

@@ -48,7 +48,7 @@ def claim(place: Location, recipe: Recipe, shards: int, job: str | None, overwri
         _set_aside(place)
     manifest = Manifest(uuid.uuid4().hex, job, recipe)
     try:
-        (place / MANIFEST).write_atomically([manifest.to_bytes()], replace_existing=False)
+        (place / MANIFEST).write_promptly(manifest.to_bytes(), replace_existing=False)
     except FileExistsError:
         raise DataError(f"Another job has just begun to write {place}. Choose another destination.") from None
     return manifest.id, list(range(shards))
@@ -60,11 +60,14 @@ class Folder:
     def __init__(self, place: Location, manifest_id: str) -> None:
         self.place, self._id = place, manifest_id
 
-    def add(self, name: str, chunks: Iterable[bytes], *, replace_existing: bool = False) -> bool:
+    def add(self, name: str, content: bytes | Iterable[bytes], *, replace_existing: bool = False) -> bool:
         """False if another run has added it first."""
         upload, target = self.place / TEMPORARY / uuid.uuid4().hex, self.place / name
         try:
-            upload.write(chunks)
+            if isinstance(content, bytes):
+                upload.write_until_readable(content)
+            else:
+                upload.write(content)
             # In this order: if the folder is set aside after the check, the upload goes with it, and the rename fails.
             self._manifest()
             upload.rename(target, replace_existing=replace_existing)
@@ -84,7 +87,7 @@ class Folder:
     def settle_schema(self, proposed: pa.Schema) -> pa.Schema:
         """The first to be proposed holds for every part."""
         pq.write_metadata(proposed, footer := pa.BufferOutputStream())
-        return proposed if self.add(SCHEMA, [footer.getvalue().to_pybytes()]) else self.schema()
+        return proposed if self.add(SCHEMA, footer.getvalue().to_pybytes()) else self.schema()
 
     def finish(self, shards: int, empty: Collection[int], job: str | None, when_empty: pa.Schema) -> None:
         """Safe to repeat. `empty` are the shards in which this job found no row."""
