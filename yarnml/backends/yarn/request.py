@@ -123,6 +123,7 @@ def build_request(
             "env": {
                 **log_folder,
                 "JAVA_TOOL_OPTIONS": f"{_MASTER_JVM} {_OWN_TRACKING_PAGE}",
+                "MALLOC_MMAP_THRESHOLD_": str(1 << 20),  # or each thread that has stored a piece of log keeps its room
             },
             "log_level": "WARN",  # at INFO it logs the secret path of our HTTP server
             "security": {"cert_file": private(CERTIFICATE_FILE), "key_file": private(KEY_FILE)},
