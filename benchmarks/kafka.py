@@ -98,6 +98,7 @@ def seconds_to_recover(servers: str, scratch: Path, number: int) -> float:
         while not is_over.wait(max(0, (due := due + 0.1) - time.monotonic())):
             for _ in range(rate // 10):
                 producer.produce(name, b'{"x": 1}')
+        producer.flush(30)
 
     spec = yarnml.Spec(
         command=["python", "-c", TRAINER],

@@ -2,8 +2,8 @@
 
 import threading
 from bisect import bisect_left
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
@@ -48,6 +48,11 @@ class Catch:
     messages: list[Any] = field(default_factory=list)  # in order, and perhaps with some that the span leaves out
     lost: int = 0
 
+    def handed_over(self) -> "Catch":
+        """What it has so far, which leaves it empty."""
+        so_far, self.messages, self.lost = replace(self), [], 0
+        return so_far
+
 
 class Fetcher:
     def __init__(self, topic: Topic) -> None:
@@ -55,19 +60,23 @@ class Fetcher:
         self._consumer = topic.client(Consumer, _SETTINGS | {"group.id": topic.plan.group or _SETTINGS["group.id"]})
         self.abandoned = threading.Event()
 
-    def fetch(self, spans: Iterable[Span]) -> list[Catch]:
+    def fetch(self, spans: Iterable[Span]) -> Iterator[list[Catch]]:
+        """Lots of some thousands, each with a catch for every span. librdkafka fetches on while one is decoded."""
         catches = [Catch(span) for span in spans]
         waiting = list(catches)
         while waiting:  # a consumer is at one place in a partition
             wave = {catch.span.partition: catch for catch in reversed(waiting)}
             waiting = [catch for catch in waiting if wave[catch.span.partition] is not catch]
-            self._fill(wave)
-        return catches
+            for _ in self._fill(wave):
+                if sum(len(catch.messages) for catch in catches) >= _MOST_AT_ONCE:
+                    yield [catch.handed_over() for catch in catches]
+        yield catches
 
     def close(self) -> None:
         self._consumer.close()
 
-    def _fill(self, wave: dict[int, Catch]) -> None:
+    def _fill(self, wave: dict[int, Catch]) -> Iterator[None]:
+        """Pauses whenever it has come further."""
         reached = {partition: catch.span.start for partition, catch in wave.items()}
         self._consumer.incremental_assign([self._place(*each) for each in reached.items()])
         patience = Patience()
@@ -82,6 +91,7 @@ class Fetcher:
                 catch = wave.pop(partition)
                 del catch.messages[bisect_left(catch.messages, catch.span.stop, key=Message.offset) :]
             if reached != before:
+                yield
                 patience = Patience()
             elif wave:
                 why = f": {self._topic.words(self._topic.trouble)}" if self._topic.trouble else ""

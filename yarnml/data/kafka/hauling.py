@@ -81,26 +81,25 @@ class Hauler:
         self._fetcher.close()
 
     def _haul(self, spans: list[Span]) -> Haul:
-        catches = self._fetcher.fetch(spans)
-        offsets = [_sifted(catch) for catch in catches]
-        messages = list(chain.from_iterable(catch.messages for catch in catches))
-        values = list(map(Message.value, messages))
-        decoded = self._recipe.decoding.decode(values)
-        self._rejects.handle([(messages[place], why) for place, why in sorted(decoded.bad.items())])
-        table, owners = self._selected(decoded.table, decoded.owners, messages)
+        intake = _Intake(spans)
+        decoded = self._recipe.decoding.decode(map(intake.values_of, self._fetcher.fetch(spans)))
+        self._rejects.handle([(intake.messages[place], why) for place, why in sorted(decoded.bad.items())])
+        table, owners = self._selected(decoded.table, decoded.owners, intake.messages)
 
-        rows_each = np.bincount(owners, minlength=len(messages))
-        has_rows = np.split(rows_each > 0, np.cumsum([len(each) for each in offsets[:-1]], dtype=int))
-        kept = (narrowed(*each) for each in zip(spans, map(np.compress, has_rows, offsets), strict=True))
+        slots = np.concatenate(intake.slots)[owners]
+        rows_each = np.bincount(slots, minlength=intake.first_slots[-1])
+        by_span = zip(spans, np.split(rows_each, intake.first_slots[1:]), strict=False)
+        kept = (narrowed(span, span.start + np.flatnonzero(rows)) for span, rows in by_span)
         hand, rows_each = Hand(list(chain.from_iterable(kept)), self._recipe.seed), rows_each[rows_each > 0]
         order = hand.order()
         bounds = np.concatenate([[0], np.cumsum(rows_each[order])])
-        if hand.seed is not None and len(table):
+        if len(table):
             starts = np.cumsum(rows_each) - rows_each
-            table = table.take(np.repeat(starts[order] - bounds[:-1], rows_each[order]) + np.arange(len(table)))
-        size = max(table.nbytes, sum(map(len, filter(None, values))))
+            wanted = np.repeat(starts[order] - bounds[:-1], rows_each[order]) + np.arange(len(table))
+            table = table.take(np.argsort(slots, kind="stable")[wanted])
+        size = max(table.nbytes, intake.size_in_bytes)
         counters.add(bytes_from_source=size)
-        return Haul(hand, table, bounds, len(decoded.bad), sum(catch.lost for catch in catches), size)
+        return Haul(hand, table, bounds, len(decoded.bad), intake.lost, size)
 
     def _selected(self, table: pa.Table, owners: Any, messages: list[Any]) -> tuple[pa.Table, Any]:
         recipe = self._recipe
@@ -116,11 +115,33 @@ class Hauler:
         return table.select(recipe.chosen or [name for name in table.column_names if name not in ENVELOPE]), owners
 
 
+class _Intake:
+    """A share's records in the order of their coming. A slot is an offset's place with the spans laid end to end."""
+
+    def __init__(self, spans: list[Span]) -> None:
+        self.first_slots = np.cumsum([0, *(span.bits.bit_length() for span in spans)])
+        self.messages: list[Any] = []
+        self.slots = [np.arange(0)]
+        self.lost = self.size_in_bytes = 0
+
+    def values_of(self, lot: list[Catch]) -> list[bytes | None]:
+        before = len(self.messages)
+        for first_slot, catch in zip(self.first_slots, lot, strict=False):
+            self.lost += catch.lost
+            if catch.messages:
+                self.slots.append(first_slot + _sifted(catch) - catch.span.start)
+                self.messages += catch.messages
+        values = list(map(Message.value, self.messages[before:]))
+        self.size_in_bytes += sum(map(len, filter(None, values)))
+        return values
+
+
 def _sifted(catch: Catch) -> Any:
     """Drops the messages that the span leaves out, and returns the others' offsets."""
     span, messages = catch.span, catch.messages
-    if len(messages) == span.size == span.bits.bit_length():
-        return np.arange(span.start, span.stop)
+    first, stop = messages[0].offset(), messages[-1].offset() + 1
+    if len(messages) == stop - first and span.size == span.bits.bit_length():
+        return np.arange(first, stop)
     offsets = np.fromiter(map(Message.offset, messages), np.int64, len(messages))
     is_wanted = flags_of(span)[offsets - span.start]
     catch.messages = list(compress(messages, is_wanted))
