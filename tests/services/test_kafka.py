@@ -12,13 +12,14 @@ import threading
 import time
 from base64 import b64decode
 from collections import Counter
+from contextlib import closing
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pytest
-from confluent_kafka import Producer
+from confluent_kafka import Consumer, Producer
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
@@ -103,6 +104,39 @@ def test_batches_are_whole_and_mixed_and_a_position_resumes_at_the_very_next_rec
     position = json.loads(json.dumps(stream.position()))
     assert sorted(ids(first) + read_all(topic, position=position)) == list(range(3000))
     assert sorted(ids(first) + ids(stream.batches(7, follow=False))) == list(range(3000))
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_a_position_is_exact_in_a_round_that_came_in_many_lots(topic, shuffle):
+    topic.send([b"bad" if number % 997 == 0 else number for number in range(40_000)])
+    options = {"shuffle": shuffle, "kafka": {"bad_records": "skip"}}
+    stream = api.data.open(topic.url, **options)
+    first = ids(islice(stream.batches(1000), 15))
+    rest = read_all(topic, 1000, position=stream.position(), **options)
+    assert sorted(first + rest) == [number for number in range(40_000) if number % 997]
+
+
+def test_the_group_goes_on_showing_the_offsets_after_a_brokers_restart(sandbox, topic):
+    batches = api.data.open(topic.send(range(30)).url, kafka={"group": "steady"}).batches(10)
+    reader = threading.Thread(target=lambda: list(islice(batches, 7)), daemon=True)
+    reader.start()
+    eventually(lambda: topic.committed("steady") == 30)
+    kill_broker(sandbox)()
+    topic.send(range(30))
+    eventually(lambda: topic.committed("steady") == 60, seconds=60)
+    topic.send(range(10))
+    reader.join()
+    batches.close()
+
+
+def test_a_group_with_another_consumer_is_warned_of_and_the_reading_goes_on(topic, caplog):
+    with closing(Consumer(topic.settings | {"group.id": "taken"})) as other:
+        other.subscribe([topic.send(range(30)).name])
+        eventually(lambda: other.poll(0.1) is None and other.assignment())
+        with closing(api.data.open(topic.url, kafka={"group": "taken"}).batches(10)) as batches:
+            first = next(batches)
+            eventually(lambda: 'The group "taken" does not take the offsets' in caplog.text)
+            assert sorted(ids([first, *islice(batches, 2)])) == list(range(30))
 
 
 def test_a_trickle_comes_in_short_batches_and_new_partitions_are_read_from_their_start(topic):

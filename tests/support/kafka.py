@@ -3,9 +3,10 @@
 import itertools
 import json
 import subprocess
+from contextlib import closing
 
 import psutil
-from confluent_kafka import ConsumerGroupTopicPartitions, Producer, TopicPartition
+from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
 
 from tests.support.waiting import eventually, is_alive
@@ -43,8 +44,9 @@ class Topic:
         removed.result()
 
     def committed(self, group):
-        answer = self.admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group)])[group].result()
-        return sum(each.offset for each in answer.topic_partitions if each.topic == self.name)
+        places = [TopicPartition(self.name, partition) for partition in range(self.partitions)]
+        with closing(Consumer(self.settings | {"group.id": group, "enable.auto.commit": False})) as consumer:
+            return sum(max(0, each.offset) for each in consumer.committed(places, timeout=60))
 
     def _wait_for_partitions(self):
         def found():

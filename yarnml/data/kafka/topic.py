@@ -1,4 +1,4 @@
-"""A topic as its brokers describe it: its partitions, where they begin and end, and the job's consumer group."""
+"""A topic as its brokers describe it: its partitions, and where they begin and end."""
 
 import os
 import time
@@ -7,14 +7,7 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from confluent_kafka import (
-    ConsumerGroupTopicPartitions,
-    IsolationLevel,
-    KafkaError,
-    KafkaException,
-    TopicCollection,
-    TopicPartition,
-)
+from confluent_kafka import IsolationLevel, KafkaError, KafkaException, TopicCollection, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec
 
 from yarnml.data.errors import DataError
@@ -96,18 +89,6 @@ class Topic:
         except Unavailable as error:
             raise DataError(f"{self.label} cannot be searched by time: {error}. Try again.") from None
         return {partition: end if found[partition] < 0 else found[partition] for partition, end in extent.ends.items()}
-
-    def mirror(self, firsts: Marks) -> None:
-        """For lag monitors alone: nothing is ever read back. Raises Unavailable."""
-        offsets = [TopicPartition(self.plan.topic, partition, offset) for partition, offset in firsts.items()]
-        request = [ConsumerGroupTopicPartitions(self.plan.group, offsets)]
-        [asked] = self._admin.alter_consumer_group_offsets(request, request_timeout=_REQUEST_SECONDS).values()
-        try:
-            errors = [each.error for each in asked.result().topic_partitions if each.error]
-        except KafkaException as error:
-            errors = [error.args[0]]
-        if errors:
-            raise Unavailable(self.words(errors[0]))
 
     def words(self, error: KafkaError) -> str:
         """A timeout says less than the trouble behind it."""
