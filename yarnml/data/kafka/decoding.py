@@ -2,8 +2,8 @@
 
 import codecs
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
 
@@ -44,30 +44,11 @@ class Decoding:
         self._format, self._decoder, self._wanted, self._types = format, decoder, wanted, types
         self._kinds: dict[str, pa.DataType] = dict(types)
 
-    def decode(self, lots: Iterable[list[Any]]) -> Decoded:
-        """Each lot as it comes. A record's place is counted through all of them."""
+    def decode(self, values: list[Any]) -> Decoded:
         bad: dict[int, str] = {}
-        pieces: list[_Piece] = []
-        start = 0
-        for values in lots:
-            bad_here: dict[int, str] = {}
-            pieces += (replace(piece, places=piece.places + start) for piece in self._settled(values, bad_here))
-            bad |= {start + place: why for place, why in bad_here.items()}
-            start += len(values)
-        if not pieces:
-            return Decoded(pa.table({}), np.arange(0), bad)
-        for name in (name for name in self._wanted or () if name not in self._kinds):
-            advice = suggestion(name, pieces[0].table.column_names)
-            raise UsageError(f'The first records have no column "{name}". Name a rare one in `types`, or else {advice}')
-        schema = self._schema(self._kinds)
-        tables = [pa.table(columns.conformed(piece.table, schema, sparse=True)) for piece in pieces]
-        owners = [np.repeat(piece.places, piece.rows_each) for piece in pieces]
-        return Decoded(pa.concat_tables(tables), np.concatenate(owners), bad)
-
-    def _settled(self, values: list[Any], bad: dict[int, str]) -> list[_Piece]:
-        """The good records, in order, with their types learnt."""
         items = self._by_decoder(self._decoder, values, bad) if self._decoder else values
-        unsettled, pieces = self._parsed(items, np.delete(np.arange(len(values)), list(bad)), bad), []
+        places = np.delete(np.arange(len(values)), list(bad))
+        unsettled, pieces = self._parsed(items, places, bad), []
         while unsettled:
             unsettled.sort(key=lambda piece: len(piece.places))  # where records disagree, the most are right
             piece = unsettled.pop()
@@ -76,7 +57,22 @@ class Decoding:
                 pieces.append(piece)
             except Malformed as error:
                 unsettled += self._halved(items, piece.places, bad, error)
-        return sorted(pieces, key=lambda piece: piece.places[0])
+        pieces.sort(key=lambda piece: piece.places[0])
+        if not pieces:
+            return Decoded(pa.table({}), places[:0], bad)
+        for name in (name for name in self._wanted or () if name not in self._kinds):
+            advice = suggestion(name, pieces[0].table.column_names)
+            raise UsageError(f'The first records have no column "{name}". Name a rare one in `types`, or else {advice}')
+        schema = self._schema(self._kinds)
+        tables = [pa.table(columns.conformed(piece.table, schema, sparse=True)) for piece in pieces]
+        owners = [np.repeat(piece.places, piece.rows_each) for piece in pieces]
+        return Decoded(pa.concat_tables(tables), np.concatenate(owners), bad)
+
+    def joined(self, tables: Sequence[pa.Table]) -> pa.Table:
+        """Tables that it has decoded, with the types that they have all come to."""
+        schema = self._schema(self._kinds)
+        parts = [pa.table(columns.conformed(table, schema, sparse=True)) for table in tables if len(table)]
+        return pa.concat_tables(parts) if parts else pa.table({})
 
     def _schema(self, kinds: dict[str, pa.DataType]) -> pa.Schema:
         return pa.schema({name: kinds.get(name, pa.null()) for name in self._wanted or kinds})

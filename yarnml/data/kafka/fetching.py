@@ -14,7 +14,7 @@ from yarnml.data.kafka.topic import Topic, Unavailable
 from yarnml.protocol.offsets import Span, size_of
 from yarnml.protocol.units import counted
 
-_MOST_AT_ONCE = 5000
+_MOST_AT_ONCE = 2000  # more would outlive the garbage collector's young generations
 _POLL_SECONDS = 0.05
 _SETTINGS = {
     "group.id": "yarnml",  # required, though it never joins or commits

@@ -10,7 +10,7 @@ import pyarrow as pa
 from yarnml.data.dataset import Dealing
 from yarnml.data.filters import Filter
 from yarnml.data.kafka.decoding import Decoder, Decoding
-from yarnml.data.kafka.hauling import ENVELOPE, Recipe
+from yarnml.data.kafka.intake import ENVELOPE, Recipe
 from yarnml.data.kafka.stream import Stream
 from yarnml.data.kafka.topic import Topic
 from yarnml.data.positions import Position

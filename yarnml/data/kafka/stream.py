@@ -20,8 +20,9 @@ from yarnml.data.dataset import Dealing
 from yarnml.data.errors import needing
 from yarnml.data.job import ask_dealer
 from yarnml.data.kafka.gauge import Gauge
-from yarnml.data.kafka.hauling import Hauler, Recipe
+from yarnml.data.kafka.hauling import Hauler
 from yarnml.data.kafka.in_step import InStep
+from yarnml.data.kafka.intake import Recipe
 from yarnml.data.kafka.leased import Leased
 from yarnml.data.kafka.reading import Reading
 from yarnml.data.kafka.topic import Extent, Topic
