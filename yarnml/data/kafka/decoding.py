@@ -44,6 +44,10 @@ class Decoding:
         self._format, self._decoder, self._wanted, self._types = format, decoder, wanted, types
         self._kinds: dict[str, pa.DataType] = dict(types)
 
+    @property
+    def is_by_python(self) -> bool:
+        return self._decoder is not None
+
     def decode(self, values: list[Any]) -> Decoded:
         bad: dict[int, str] = {}
         items = self._by_decoder(self._decoder, values, bad) if self._decoder else values

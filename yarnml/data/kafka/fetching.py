@@ -1,9 +1,8 @@
 """Getting the records at given offsets."""
 
 import threading
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
@@ -14,7 +13,7 @@ from yarnml.data.kafka.topic import Topic, Unavailable
 from yarnml.protocol.offsets import Span, size_of
 from yarnml.protocol.units import counted
 
-_MOST_AT_ONCE = 2000  # more would outlive the garbage collector's young generations
+_MOST_AT_ONCE = 500  # too few to wake Python's garbage collector, which would take a sixth of the time
 _POLL_SECONDS = 0.05
 _SETTINGS = {
     "group.id": "yarnml",  # required, though it never joins or commits
@@ -41,71 +40,73 @@ class Abandoned(Exception):
 
 
 @dataclass
-class Catch:
-    """Compaction and transactions leave offsets that have no record, so there may be fewer than the span has."""
+class Lot:
+    """Records by column, perhaps with some that its spans leave out.
 
-    span: Span
-    messages: list[Any] = field(default_factory=list)  # in order, and perhaps with some that the span leaves out
+    Compaction and transactions leave offsets that have no record.
+    """
+
+    spans: list[Span]  # of different partitions
+    partitions: list[int] = field(default_factory=list)
+    offsets: list[int] = field(default_factory=list)
+    keys: list[bytes | None] = field(default_factory=list)
+    values: list[bytes | None] = field(default_factory=list)
+    times: list[int] = field(default_factory=list)  # if they were asked for
     lost: int = 0
-
-    def handed_over(self) -> "Catch":
-        """What it has so far, which leaves it empty."""
-        so_far, self.messages, self.lost = replace(self), [], 0
-        return so_far
 
 
 class Fetcher:
-    def __init__(self, topic: Topic) -> None:
-        self._topic = topic
+    def __init__(self, topic: Topic, *, with_times: bool) -> None:
+        self._topic, self._with_times = topic, with_times
         self._consumer = topic.client(Consumer, _SETTINGS | {"group.id": topic.plan.group or _SETTINGS["group.id"]})
         self.abandoned = threading.Event()
 
-    def fetch(self, spans: Iterable[Span]) -> Iterator[list[Catch]]:
-        """Lots of some thousands, each with a catch for every span. librdkafka fetches on while one is decoded."""
-        catches = [Catch(span) for span in spans]
-        waiting = list(catches)
+    def fetch(self, spans: Iterable[Span], lot_size: int) -> Iterator[Lot]:
+        waiting = list(spans)
         while waiting:  # a consumer is at one place in a partition
-            wave = {catch.span.partition: catch for catch in reversed(waiting)}
-            waiting = [catch for catch in waiting if wave[catch.span.partition] is not catch]
-            for _ in self._fill(wave):
-                if sum(len(catch.messages) for catch in catches) >= _MOST_AT_ONCE:
-                    yield [catch.handed_over() for catch in catches]
-        yield catches
+            wave = {span.partition: span for span in reversed(waiting)}
+            waiting = [span for span in waiting if wave[span.partition] is not span]
+            yield from self._lots_of(wave, lot_size)
 
     def close(self) -> None:
         self._consumer.close()
 
-    def _fill(self, wave: dict[int, Catch]) -> Iterator[None]:
-        """Pauses whenever it has come further."""
-        reached = {partition: catch.span.start for partition, catch in wave.items()}
+    def _lots_of(self, wave: dict[int, Span], lot_size: int) -> Iterator[Lot]:
+        reached = {partition: span.start for partition, span in wave.items()}
         self._consumer.incremental_assign([self._place(*each) for each in reached.items()])
-        patience = Patience()
+        lot, patience = Lot(list(wave.values())), Patience()
         while wave:
             if self.abandoned.is_set():
                 raise Abandoned
-            lacking = sum(catch.span.stop - reached[partition] for partition, catch in wave.items())
             before = dict(reached)
-            self._sort(self._consumer.consume(min(lacking, _MOST_AT_ONCE), _POLL_SECONDS), wave, reached)
-            for partition in [partition for partition, catch in wave.items() if reached[partition] >= catch.span.stop]:
+            self._consume(lot, wave, reached)
+            for partition in [partition for partition, span in wave.items() if reached[partition] >= span.stop]:
                 self._consumer.incremental_unassign([self._place(partition, 0)])
-                catch = wave.pop(partition)
-                del catch.messages[bisect_left(catch.messages, catch.span.stop, key=Message.offset) :]
+                del wave[partition]
+            if not wave or len(lot.values) >= lot_size:
+                yield lot
+                lot = Lot(lot.spans)
             if reached != before:
-                yield
                 patience = Patience()
             elif wave:
                 why = f": {self._topic.words(self._topic.trouble)}" if self._topic.trouble else ""
                 patience.tell(f'partition {min(wave)} of "{self._topic.plan.topic}"{why}')
 
-    def _sort(self, messages: list[Any], wave: dict[int, Catch], reached: dict[int, int]) -> None:
-        lists = {partition: catch.messages for partition, catch in wave.items()}
-        events = []
-        for message in messages:
-            if message.error() is not None:
-                events.append(message)
-            elif (kept := lists.get(message.partition())) is not None:
-                kept.append(message)
-        reached |= {each: max(reached[each], kept[-1].offset() + 1) for each, kept in lists.items() if kept}
+    def _consume(self, lot: Lot, wave: dict[int, Span], reached: dict[int, int]) -> None:
+        lacking = sum(span.stop - reached[partition] for partition, span in wave.items())
+        messages = self._consumer.consume(min(lacking, _MOST_AT_ONCE), _POLL_SECONDS)
+        if events := [message for message in messages if message.error() is not None]:
+            messages = [message for message in messages if message.error() is None]
+        partitions: list[Any] = list(map(Message.partition, messages))
+        offsets: list[Any] = list(map(Message.offset, messages))
+        lot.partitions += partitions
+        lot.offsets += offsets
+        lot.keys += map(Message.key, messages)
+        lot.values += map(Message.value, messages)
+        if self._with_times:
+            lot.times += (message.timestamp()[1] for message in messages)
+        lasts = dict(zip(partitions, offsets, strict=True))
+        reached |= {each: max(reached[each], last + 1) for each, last in lasts.items() if each in wave}
         for event in events:
             partition, error = event.partition(), event.error()
             if error.fatal() or error.code() in _HOPELESS:
@@ -113,12 +114,11 @@ class Fetcher:
             if partition in wave and error.code() == KafkaError._PARTITION_EOF:
                 reached[partition] = max(reached[partition], event.offset())
             elif partition in wave and error.code() == KafkaError._AUTO_OFFSET_RESET:
-                reached[partition] = self._get_back_in_range(wave[partition], reached[partition])
+                reached[partition] = self._get_back_in_range(lot, wave[partition], reached[partition])
             elif error.code() != KafkaError._PARTITION_EOF:
                 self._topic.trouble = error
 
-    def _get_back_in_range(self, catch: Catch, offset: int) -> int:
-        span = catch.span
+    def _get_back_in_range(self, lot: Lot, span: Span, offset: int) -> int:
         try:
             extent = self._topic.extent()
             low, end = extent.lows.get(span.partition, offset), extent.ends.get(span.partition, offset)
@@ -132,7 +132,7 @@ class Fetcher:
                 f"{where} has lost {counted(low - offset, 'offset')} from {offset} on to retention, unread. "
                 "To go on without them, set `lost_offsets: skip`. To keep up, add workers or keep records longer."
             )
-        catch.lost += size_of(span.since(offset)) - size_of(span.since(max(low, offset)))
+        lot.lost += size_of(span.since(offset)) - size_of(span.since(max(low, offset)))
         self._consumer.incremental_unassign([self._place(span.partition, 0)])
         self._consumer.incremental_assign([self._place(span.partition, max(low, offset))])
         return max(low, offset)

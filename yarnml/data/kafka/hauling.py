@@ -1,7 +1,7 @@
 """Turning a share of offsets into rows that are ready to be consumed, on a thread beside the training."""
 
 import threading
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -16,6 +16,9 @@ from yarnml.data.kafka.intake import Intake, Recipe
 from yarnml.data.kafka.rejects import Rejects
 from yarnml.data.kafka.topic import Topic
 from yarnml.protocol.offsets import Span
+
+_PYTHON_LOT = 1000
+_ARROW_LOT = 10_000
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,8 @@ NOTHING = Haul(Hand([], None), pa.table({}), np.zeros(1, int))
 
 class Hauler:
     def __init__(self, topic: Topic, recipe: Recipe) -> None:
-        self._recipe, self._fetcher, self._rejects = recipe, Fetcher(topic), Rejects(topic)
+        self._recipe, self._rejects = recipe, Rejects(topic)
+        self._fetcher = Fetcher(topic, with_times="_timestamp" in recipe.envelope)
         self._thread: threading.Thread | None = None
 
     def begin(self, spans: list[Span]) -> "Future[Haul]":
@@ -63,9 +67,7 @@ class Hauler:
         self._fetcher.close()
 
     def _haul(self, spans: list[Span]) -> Haul:
-        intake = Intake(spans, self._recipe)
-        for lot in self._fetcher.fetch(spans):
-            intake.add(lot)
+        intake = self._taken_in(spans)
         self._rejects.handle(intake.bad)
         table, slots = intake.rows()
 
@@ -82,3 +84,14 @@ class Hauler:
         size = max(table.nbytes, intake.size_in_bytes)
         counters.add(bytes_from_source=size)
         return Haul(hand, table, bounds, len(intake.bad), intake.lost, size)
+
+    def _taken_in(self, spans: list[Span]) -> Intake:
+        intake = Intake(spans, self._recipe)
+        if self._recipe.decoding.is_by_python:  # it holds the GIL, and its rows burden the garbage collector
+            for lot in self._fetcher.fetch(spans, _PYTHON_LOT):
+                intake.add(lot)
+        else:
+            with ThreadPoolExecutor(1) as decoding:
+                for added in [decoding.submit(intake.add, lot) for lot in self._fetcher.fetch(spans, _ARROW_LOT)]:
+                    added.result()
+        return intake

@@ -1,25 +1,24 @@
 """Turning a share's records into rows, lot by lot as they come."""
 
 from dataclasses import dataclass
-from itertools import compress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from confluent_kafka import Message
 
 from yarnml.data.filters import Filter
 from yarnml.data.kafka.decoding import Decoding
-from yarnml.data.kafka.fetching import Catch
+from yarnml.data.kafka.fetching import Lot
 from yarnml.data.kafka.hands import flags_of
+from yarnml.data.kafka.rejects import Reject
 from yarnml.protocol.offsets import Span
 
 # Columns that come from the record itself, for those who name them.
 ENVELOPE: dict[str, tuple[Any, pa.DataType]] = {
-    "_partition": (Message.partition, pa.int32()),
-    "_offset": (Message.offset, pa.int64()),
-    "_key": (Message.key, pa.binary()),
-    "_timestamp": (lambda message: message.timestamp()[1], pa.timestamp("ms", "UTC")),
+    "_partition": (lambda lot: lot.partitions, pa.int32()),
+    "_offset": (lambda lot: lot.offsets, pa.int64()),
+    "_key": (lambda lot: lot.keys, pa.binary()),
+    "_timestamp": (lambda lot: lot.times, pa.timestamp("ms", "UTC")),
 }
 
 
@@ -30,37 +29,39 @@ class Recipe:
     row_filter: Filter
     seed: int | None  # None without shuffling
 
+    @property
+    def envelope(self) -> set[str]:
+        return ENVELOPE.keys() & {*self.chosen, *self.row_filter.columns}
+
 
 class Intake:
-    """A slot is an offset's place with the spans laid end to end. Of the messages, it keeps only the bad."""
+    """A slot is an offset's place with the spans laid end to end."""
 
     def __init__(self, spans: list[Span], recipe: Recipe) -> None:
         self._recipe = recipe
         self.first_slots = np.cumsum([0, *(span.bits.bit_length() for span in spans)])
-        self.bad: list[tuple[Any, str]] = []
+        self._first_slot_of = dict(zip(spans, self.first_slots, strict=False))
+        self._is_in_a_span = np.concatenate([np.zeros(0, bool), *map(flags_of, spans)])
+        self.bad: list[Reject] = []
         self.lost = self.size_in_bytes = 0
         self._tables: list[pa.Table] = []
         self._slots = [np.arange(0)]
-        named = ENVELOPE.keys() & {*recipe.chosen, *recipe.row_filter.columns}
-        self._envelope: dict[str, list[pa.Array]] = {name: [] for name in named}
+        self._envelope: dict[str, list[pa.Array]] = {name: [] for name in recipe.envelope}
 
-    def add(self, lot: list[Catch]) -> None:
-        messages: list[Any] = []
-        slots = [np.arange(0)]
-        for first_slot, catch in zip(self.first_slots, lot, strict=False):
-            self.lost += catch.lost
-            if catch.messages:
-                slots.append(first_slot + _sifted(catch) - catch.span.start)
-                messages += catch.messages
-        values = list(map(Message.value, messages))
+    def add(self, lot: Lot) -> None:
+        places, slots = self._sifted(lot)
+        values = lot.values if len(places) == len(lot.values) else [lot.values[place] for place in places.tolist()]
+        self.lost += lot.lost
         self.size_in_bytes += sum(map(len, filter(None, values)))
         decoded = self._recipe.decoding.decode(values)
-        self.bad += [(messages[place], why) for place, why in sorted(decoded.bad.items())]
+        for number, why in sorted(decoded.bad.items()):
+            place = places[number]
+            self.bad.append(Reject(lot.partitions[place], lot.offsets[place], lot.keys[place], lot.values[place], why))
         self._tables.append(decoded.table)
-        self._slots.append(np.concatenate(slots)[decoded.owners])
+        self._slots.append(slots[decoded.owners])
         for name, parts in self._envelope.items():
-            getter, kind = ENVELOPE[name]
-            parts.append(pa.array(list(map(getter, messages)), kind).take(decoded.owners))
+            column_of, kind = ENVELOPE[name]
+            parts.append(pa.array(column_of(lot), kind).take(places[decoded.owners]))
 
     def rows(self) -> tuple[pa.Table, Any]:
         """Those that pass the filter, with the chosen columns, and each one's slot."""
@@ -76,14 +77,14 @@ class Intake:
             table, slots = table.filter(mask), slots[np.array(mask.to_pylist(), bool)]
         return table.select(recipe.chosen or [name for name in table.column_names if name not in ENVELOPE]), slots
 
-
-def _sifted(catch: Catch) -> Any:
-    """Drops the messages that the span leaves out, and returns the others' offsets."""
-    span, messages = catch.span, catch.messages
-    first, stop = messages[0].offset(), messages[-1].offset() + 1
-    if len(messages) == stop - first and span.size == span.bits.bit_length():
-        return np.arange(first, stop)
-    offsets = np.fromiter(map(Message.offset, messages), np.int64, len(messages))
-    is_wanted = flags_of(span)[offsets - span.start]
-    catch.messages = list(compress(messages, is_wanted))
-    return offsets[is_wanted]
+    def _sifted(self, lot: Lot) -> tuple[Any, Any]:
+        """The places in the lot of the records that its spans have, and their slots."""
+        partitions, offsets = np.array(lot.partitions, int), np.array(lot.offsets, int)
+        by_partition = np.zeros((3, 1 + max(partitions.max(initial=0), *(span.partition for span in lot.spans))), int)
+        for span in lot.spans:
+            by_partition[:, span.partition] = span.start, span.stop, self._first_slot_of[span]
+        starts, stops, first_slots = by_partition[:, partitions]
+        places = np.flatnonzero((starts <= offsets) & (offsets < stops))
+        slots = (first_slots + offsets - starts)[places]
+        is_wanted = self._is_in_a_span[slots]
+        return places[is_wanted], slots[is_wanted]
