@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -34,8 +35,9 @@ def leave(facts):
         return jvm.pid, keeper.pid
 
     yield leave
-    for process in (*jvms, *filter(psutil.Process.is_running, keepers)):
-        process.kill()
+    for process in (*jvms, *keepers):
+        with suppress(psutil.NoSuchProcess):  # a keeper ends with its JVM
+            process.kill()
 
 
 def keeper_of(jvm):

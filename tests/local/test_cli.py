@@ -79,8 +79,9 @@ def test_a_mistake_on_the_command_line_exits_with_2_and_says_what_it_was(yarnml,
 
 
 def test_a_reader_that_has_seen_enough_does_not_cost_the_job_its_verdict(spec):
-    script = f"{EXECUTABLE} submit --local {spec(command='seq 500000; exit 7')} | head -1; exit ${{PIPESTATUS[0]}}"
-    done = subprocess.run(["bash", "-c", script], capture_output=True, text=True)
+    script = '"$0" submit --local "$1" | head -1; exit ${PIPESTATUS[0]}'
+    job = spec(command="seq 500000; exit 7")
+    done = subprocess.run(["bash", "-c", script, EXECUTABLE, job], capture_output=True, text=True)
     assert (done.returncode, done.stdout, "exited with code 7" in done.stderr) == (1, "[worker:0] 1\n", True)
 
 

@@ -251,17 +251,9 @@ def test_what_has_gone_from_the_cache_is_made_again(pack, bare_archive):
 
 
 def test_a_pex(pack, tmp_path):
-    build = [
-        "-m",
-        "pex",
-        "--no-index",
-        wheel(tmp_path, "greeter", GREETER),
-        "--python-shebang",
-        sys.executable,
-        "-o",
-        "env.pex",
-    ]
-    subprocess.run([sys.executable, *build], check=True)
+    (python := tmp_path / "python3").symlink_to(sys.executable)  # a shebang cannot hold a space
+    build = ["--no-index", wheel(tmp_path, "greeter", GREETER), "--python-shebang", python, "-o", "env.pex"]
+    subprocess.run([sys.executable, "-m", "pex", *build], check=True)
     assert on_a_node(pack({"archive": "env.pex"}), tmp_path / "node", "python -c 'import greeter; greeter.main()'") == [
         "hello"
     ]

@@ -1,3 +1,4 @@
+import shlex
 import sys
 import sysconfig
 
@@ -9,7 +10,7 @@ from tests.support.spark import spark_session
 WITHOUT_YARNML = f"""\
 #!/bin/sh
 if [ -e yarnml/__init__.py ]; then cd "$(dirname "$0")"; fi
-PYTHONPATH=$PYTHONPATH:{sysconfig.get_path("purelib")} exec {sys.executable} -S "$@"
+PYTHONPATH=$PYTHONPATH:{shlex.quote(sysconfig.get_path("purelib"))} exec {shlex.quote(sys.executable)} -S "$@"
 """
 
 
