@@ -106,6 +106,7 @@ class Scenario:
 
     def lose(self, container, kind="preempted"):
         self.handle(events.ContainerEnded, container, kind, "YARN says: so")
+        self.handle(events.AgentDisconnected, container)
         return self
 
     def wait(self, seconds, silent=(), active=()):

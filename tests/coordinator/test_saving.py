@@ -3,7 +3,15 @@
 import pytest
 
 from tests.coordinator.scenario import Scenario, role
-from yarnml.coordinator.events import CheckpointCommitted, CheckpointsOpened, OutputsPublished, StopOrdered, TookOver
+from yarnml.coordinator.events import (
+    AgentDisconnected,
+    CheckpointCommitted,
+    CheckpointsOpened,
+    ContainerEnded,
+    OutputsPublished,
+    StopOrdered,
+    TookOver,
+)
 from yarnml.coordinator.instructions import CommitCheckpoint, PublishOutputs, RemoveCheckpoints
 from yarnml.protocol.checkpoints import Checkpoint, Part
 from yarnml.protocol.messages import (
@@ -143,6 +151,21 @@ def test_a_stop_lets_a_preempted_gang_finish_saving():
     job.exit("worker:1", stopped=True)
     job.obey_stops(code=0).handle(CheckpointCommitted, Checkpoint("last", 9))
     assert (job.status.state, job.status.checkpoint) == ("KILLED", 9)
+
+
+@pytest.mark.parametrize("order", [("signal", "word"), ("word", "signal")])
+def test_a_preempted_task_may_save_until_its_agent_is_gone_however_soon_yarn_tells(order):
+    job = saving_job(restarts=Restarts())
+    for news in order:
+        if news == "signal":
+            job.say("worker:0", Evicted)
+        else:
+            job.handle(ContainerEnded, "worker:0", "preempted", "YARN says: so")
+    assert (job.released, job.sent(Stop)["worker:1"].urgency) == ([], Urgency.SAVE)
+    assert job.say("worker:0", PartSaved, Part("last", 9)) == [CommitCheckpoint([Part("last", 9)])]
+    job.handle(AgentDisconnected, "worker:0")
+    job.obey_stops()
+    assert (job.released, [each.cause.kind for each in job.status.restarts]) == (["worker:0"], ["preempted"])
 
 
 def test_a_later_stage_waits_for_the_last_checkpoint_of_the_one_before():

@@ -129,6 +129,14 @@ def test_a_preempted_trial_runs_again_from_its_checkpoint_until_its_restarts_are
     assert (search.status.trials[0].cause.kind, search.trial_in("worker:c")) == ("preempted", 1)
 
 
+def test_a_preempted_trial_keeps_its_container_until_its_task_has_ended():
+    search = Searching(trials=2).ready("worker:a")
+    search.handle(events.ContainerEnded, "worker:a", "preempted", "YARN says: so")
+    assert (search.released, list(search.sent(messages.Stop))) == ([], ["worker:a"])
+    search.exit("worker:a", stopped=True)
+    assert search.released == ["worker:a"]
+
+
 def test_a_trial_that_yarn_kills_for_its_memory_has_failed_and_is_not_repeated():
     search = Searching(trials=2).ready("worker:a")
     search.handle(events.AgentDisconnected, "worker:a")

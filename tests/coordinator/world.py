@@ -229,6 +229,8 @@ class World:
         if agent.is_connected:
             self.say(agent, messages.Evicted())
             self.stop(agent)
+        if self.random.random() < 0.5:  # YARN's word does not wait for the process to end
+            self.later(2, lambda: self.deliver(events.ContainerEnded, agent.name, "preempted", "so"))
         self.later(4, lambda: self.lose(agent))
 
     def freeze(self, agent):

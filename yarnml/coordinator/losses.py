@@ -4,6 +4,7 @@ from yarnml.coordinator import causes, ending, faults, pool
 from yarnml.coordinator.events import ContainerEnded
 from yarnml.coordinator.state import Fault, Stage, Task
 from yarnml.coordinator.turn import Turn
+from yarnml.protocol.messages import Urgency
 from yarnml.protocol.roles import Kind
 from yarnml.protocol.status import Cause, TaskState
 
@@ -26,7 +27,13 @@ def ended(turn: Turn, event: ContainerEnded) -> None:
     if event.container in turn.state.held:
         container = turn.state.containers[event.container]
         cause = causes.of_loss(turn.plan, container, container.task, event.kind, event.detail, event.log_tail)
-        lose(turn, event.container, cause)
+        task = turn.state.task_in(event.container)
+        if event.kind == "preempted" and task and _may_still_save(turn, task):
+            # The ResourceManager says so before the node has sent any signal. The agent's hanging up is the end.
+            _doom(turn, event.container, Fault(cause, turn.state.now, event.container), saving=True)
+            turn.stop([task], Urgency.SAVE)
+        else:
+            lose(turn, event.container, cause)
 
 
 def lose(turn: Turn, name: str, cause: Cause) -> None:
@@ -39,6 +46,10 @@ def upload_failed(turn: Turn, task: Task, reason: str) -> None:
         faults.task_failed(turn, task, Fault(cause, turn.state.now, task.container))
     else:
         ending.fail(turn, Fault(cause, turn.state.now))
+
+
+def _may_still_save(turn: Turn, task: Task) -> bool:
+    return bool(turn.plan.checkpoints) and task.draining and task.state in (TaskState.RUNNING, TaskState.FAILED)
 
 
 def _unexplained(turn: Turn, name: str) -> Fault:

@@ -59,8 +59,10 @@ class Stock:
         name = event.container
         if name not in self._state.held:
             return
-        container = self._state.containers[name]
+        container, tenant = self._state.containers[name], self.tenants.get(name)
         match event:
+            case events.ContainerEnded(kind="preempted") if tenant and name in tenant.state.held:
+                pass  # it comes back once the tenant has done with it
             case events.ContainerEnded(_, _, kind, detail, log_tail):
                 self._lose(turn, name, causes.of_loss(turn.plan, container, "a task", kind, detail, log_tail))
             case events.AgentSaid(message=messages.Evicted()) if name not in self.tenants:
