@@ -6,6 +6,7 @@ import shutil
 import sys
 import venv
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from unittest import mock
 
@@ -25,6 +26,7 @@ QUIET_AND_SMALL = {
 def spark_variables(python=sys.executable):
     """Without SPARK_LOCAL_IP, Spark looks up this host's name, and listens wherever that leads."""
     places = {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_LOCAL_HOSTNAME": "127.0.0.1"}
+    places["SPARK_HOME"] = str(Path(find_spec("pyspark").origin).parent)  # spark-submit's own search splits at a space
     return places | {"PYSPARK_PYTHON": str(python), "SPARK_SUBMIT_OPTS": QUICK_JVM}
 
 
