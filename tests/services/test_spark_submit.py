@@ -77,8 +77,9 @@ yarnml.spark.start(lambda: time.sleep(600))
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("mode", ["client", "cluster"])
 def test_on_yarn_with_executors_that_have_no_packages(cluster, tmp_path, write, mode):
+    (jars := tmp_path / "jars").symlink_to(Path(pyspark.__file__).with_name("jars"))  # Spark's URI takes no space
     settings = {
-        "spark.yarn.jars": f"local:{Path(pyspark.__file__).parent}/jars/*",  # the nodes share this disk
+        "spark.yarn.jars": f"local:{jars}/*",  # the nodes share this disk
         "spark.yarn.maxAppAttempts": "1",
         "spark.executor.instances": "2",
         "spark.executor.memory": "512m",
