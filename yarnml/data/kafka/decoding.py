@@ -67,10 +67,8 @@ class Decoding:
         for name in (name for name in self._wanted or () if name not in self._kinds):
             advice = suggestion(name, pieces[0].table.column_names)
             raise UsageError(f'The first records have no column "{name}". Name a rare one in `types`, or else {advice}')
-        schema = self._schema(self._kinds)
-        tables = [pa.table(columns.conformed(piece.table, schema, sparse=True)) for piece in pieces]
         owners = [np.repeat(piece.places, piece.rows_each) for piece in pieces]
-        return Decoded(pa.concat_tables(tables), np.concatenate(owners), bad)
+        return Decoded(self.joined([piece.table for piece in pieces]), np.concatenate(owners), bad)
 
     def joined(self, tables: Sequence[pa.Table]) -> pa.Table:
         """Tables that it has decoded, with the types that they have all come to."""
