@@ -20,6 +20,7 @@ HEAVY = {"cryptography", "fsspec", "grpc", "pathspec", "pyarrow", "pydantic", "r
     ],
 )
 def test_it_starts_without_what_it_may_never_need(module, unwanted):
-    source = f"import sys, {module}; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", source], capture_output=True, text=True, check=True).stdout.split()
+    # Without `site`: what a machine's .pth files import, for its certificates or for coverage, is not our doing.
+    source = f"import sys; sys.path[:] = {sys.path!r}; import {module}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-S", "-c", source], text=True).split()
     assert unwanted.intersection(loaded) == set()
