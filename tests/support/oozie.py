@@ -118,7 +118,10 @@ class Oozie:
     @property
     def _java_options(self):
         realm = f"-Djava.security.krb5.conf={self._sandbox.root}/etc/hadoop/krb5.conf"
-        return [realm, "-Djava.net.preferIPv4Stack=true", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx512m"]
+        # Oozie's Jetty empties a folder of a fixed name there: in /tmp it may be another server's, or another user's.
+        temporary = f"-Djava.io.tmpdir={self._folder}"
+        frugal = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx512m"]
+        return [realm, temporary, "-Djava.net.preferIPv4Stack=true", *frugal]
 
     def _start_history_server(self, conf, keytabs):
         key, root = "mapreduce.jobhistory", self._sandbox.root
@@ -126,7 +129,7 @@ class Oozie:
         settings |= {f"{key}.principal": "yarn/localhost@SANDBOX", f"{key}.keytab": f"{keytabs}/hadoop.service.keytab"}
         (conf / "mapred-site.xml").write_text(_xml(settings))
         options = [*self._java_options, f"-Djdk.net.hosts.file={root}/etc/hosts", "-Dsandbox.log.level=INFO"]
-        options += ["--add-opens=java.base/java.lang=ALL-UNNAMED", f"-Djava.io.tmpdir={self._folder}"]
+        options += ["--add-opens=java.base/java.lang=ALL-UNNAMED"]
         class_path = f"{conf}:{root}/share/jars/*:{self._jars}/history/*"
         self._servers.start(
             "history", ["java", *options, "-cp", class_path, _HISTORY_SERVER], {"PATH": os.environ["PATH"]}
