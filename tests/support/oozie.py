@@ -66,6 +66,8 @@ class Oozie:
             "oozie.http.hostname": "127.0.0.1",
             "oozie.http.port": self._port,
             "oozie.base.url": self._url,
+            # Jetty empties a folder of a fixed name there, which in /tmp may be another server's or another user's.
+            "oozie.jsp.tmp.dir": folder,
             f"{service}.JPAService.create.db.schema": "true",
             f"{service}.HadoopAccessorService.hadoop.configurations": f"*={conf}/hadoop",
             f"{service}.WorkflowAppService.system.libpath": self._sandbox.status["hdfs"] + library,
@@ -118,7 +120,6 @@ class Oozie:
     @property
     def _java_options(self):
         realm = f"-Djava.security.krb5.conf={self._sandbox.root}/etc/hadoop/krb5.conf"
-        # Oozie's Jetty empties a folder of a fixed name there: in /tmp it may be another server's, or another user's.
         temporary = f"-Djava.io.tmpdir={self._folder}"
         frugal = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx512m"]
         return [realm, temporary, "-Djava.net.preferIPv4Stack=true", *frugal]
