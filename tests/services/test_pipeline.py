@@ -53,7 +53,9 @@ trainer.step(torch.ones(2, 1), torch.ones(2, 1) * int(os.environ["RANK"]))
 
 
 def test_profiles_weights_and_refusals_in_one_process(run):
-    assert len(run(1, "alone.py", str(SAMPLES)).lines_of("worker:0")) == 8
+    # Otherwise glibc keeps a varying number of freed tensors, and the peak memory is more its own than the profiler's.
+    env = {"MALLOC_MMAP_THRESHOLD_": str(1 << 20)}
+    assert len(run(1, "alone.py", str(SAMPLES), env=env).lines_of("worker:0")) == 8
 
 
 def test_the_example_is_killed_for_memory_in_one_container_and_learns_in_three(yarnml, cluster, digits):

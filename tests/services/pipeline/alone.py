@@ -43,7 +43,7 @@ def a_model_is_profiled_without_ever_being_whole():
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     profile = pipeline.profile(lambda: nn.Sequential(*(nn.Linear(2048, 2048) for _ in range(40))), torch.ones(8, 2048))
     grown = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) << 10
-    assert sum(layer.weight_bytes for layer in profile.layers) == 40 * 2049 * 2048 * 4 > 3 * grown
+    assert sum(layer.weight_bytes for layer in profile.layers) == 40 * 2049 * 2048 * 4 > 6 * grown, grown
     assert all(layer.forward_seconds > 0 < layer.backward_seconds for layer in profile.layers[1:-1])
     assert {layer.activation_bytes for layer in profile.layers[:-1]} == {8 * 2048 * 4}
 
